@@ -1,0 +1,1 @@
+"""What samplers and bandits both need: compiling, seeding, parallel runs and safe output."""

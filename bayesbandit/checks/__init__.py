@@ -1,0 +1,1 @@
+"""Evidence on whether a sampler is right, gathered into a Report."""

@@ -1,0 +1,35 @@
+"""What ``check`` was asked about, in the one form that all its tests take."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayesbandit.gibbs.sampler import Gibbs
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A sampler and its PyMC model, built on the user's data, and the means to build them anew.
+
+    Attributes
+    ----------
+    data
+        The user's data and prior settings.
+    gibbs
+        The sampler on ``data``; None where the sampler is the user's own loop.
+    model, joint_model
+        The PyMC model on ``data``, and the one written over the sampler's own variables. They
+        are one object where no ``joint`` was given.
+    make_sampler, make_joint_model
+        The user's functions of the data; None where a ready object was given.
+    calibration_data
+        A small data set with fixed, proper priors, if the user gave one.
+    """
+
+    data: Mapping[str, Any]
+    gibbs: Gibbs | None
+    model: Any
+    joint_model: Any
+    make_sampler: Callable[..., Any] | None
+    make_joint_model: Callable[..., Any] | None
+    calibration_data: Mapping[str, Any] | None

@@ -1,0 +1,1 @@
+"""Tests of each step against the PyMC model's own log density."""
