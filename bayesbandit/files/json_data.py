@@ -1,0 +1,101 @@
+"""A JSON file of data, offered by column as a table is."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesbandit._runtime.errors import InputError
+from bayesbandit.files.source import FilePath, read_text
+from bayesbandit.files.tables import Columns
+
+MAX_JSON_BYTES = 10**9
+
+
+@dataclass(frozen=True)
+class JsonData(Columns):
+    """Named numbers, lists of numbers, and lists of such lists."""
+
+    _values: list[Any]
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether the entry is a list with a number in it."""
+        value = self._values[column]
+        return isinstance(value, list) and any(_is_number(leaf) for _, leaf in _leaves(value))
+
+    def numbers(self, column: int) -> np.ndarray:
+        """Return an entry as an array of floats."""
+        value, name = self._values[column], self.names[column]
+        try:
+            array = np.array(value)
+            if array.size and array.dtype.kind in "biuf" and np.isfinite(array).all():
+                return array.astype(float)
+        except ValueError:
+            pass
+        for place, leaf in _leaves(value):
+            if not _is_number(leaf):
+                raise InputError(
+                    f"{self.source}: {name}{place} is {json.dumps(leaf)[:60]}, not a finite number"
+                )
+        try:
+            array = np.array(value, float)
+        except ValueError:
+            raise InputError(f"{self.source}: the lists in {name!r} differ in length") from None
+        if not array.size:
+            raise InputError(f"{self.source}: {name!r} is empty")
+        return array
+
+
+def read_json(path: FilePath) -> JsonData:
+    """Read an object of values by name, a list of records, or a bare list of numbers."""
+    source = os.fspath(path)
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(entries := dict(pairs)) < len(pairs):
+            keys = sorted(key for key, _ in pairs)
+            repeated = next(a for a, b in zip(keys, keys[1:]) if a == b)  # noqa: RUF007
+            raise InputError(f"{source} gives {repeated!r} twice; remove one")
+        return entries
+
+    text = read_text(path, overhead=20, limit=MAX_JSON_BYTES)
+    try:
+        content = json.loads(text, object_pairs_hook=without_repeats, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})"
+        ) from None
+    except RecursionError:
+        raise InputError(f"{source} nests lists too deeply to be data") from None
+
+    if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
+        keys = dict.fromkeys(key for row in content for key in row)
+        content = {key: [row.get(key) for row in content] for key in keys}
+    elif isinstance(content, list):
+        content = {"the list": content}
+    if not isinstance(content, dict) or not content:
+        raise InputError(f'{source} must hold values by name, as in {{"y": [1.2, 0.7]}}')
+    # pandas writes a column as an object with a key for each row.
+    values = [
+        list(value.values()) if isinstance(value, dict) and all(map(str.isdigit, value)) else value
+        for value in content.values()
+    ]
+    return JsonData(source, [name.strip() for name in content], values)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, bool | float) and math.isfinite(value)
+
+
+def _leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each item of nested lists, in order, with its subscripts."""
+    stack = [("", value)]
+    while stack:
+        place, item = stack.pop()
+        if isinstance(item, list):
+            stack.extend((f"{place}[{i}]", item[i]) for i in reversed(range(len(item))))
+        else:
+            yield place, item
