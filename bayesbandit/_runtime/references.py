@@ -1,0 +1,71 @@
+"""What a function refers to outside itself: constants, helpers, and modules' attributes."""
+
+import dis
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+_LIBRARIES = {"numpy", "scipy", "numba", "pandas", "xarray", *sys.stdlib_module_names}
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+@functools.lru_cache(maxsize=1024)
+def _read(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
+    """Return the globals and the attributes that the code loads, and whether it loops."""
+    instructions = [i for part in _nested(code) for i in dis.get_instructions(part)]
+    return (
+        tuple(sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"})),
+        tuple(sorted({i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD")})),
+        any("JUMP_BACKWARD" in i.opname for i in instructions),
+    )
+
+
+def is_users(value: Any) -> bool:
+    """Whether this is a function or module that numba cannot know, so that we must look inside."""
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0] not in _LIBRARIES
+    if isinstance(value, FunctionType):
+        return str(value.__globals__.get("__name__")).partition(".")[0] not in _LIBRARIES
+    return False
+
+
+def plain(value: Any) -> Any:
+    """Return the Python function behind a numba dispatcher, and anything else as it is."""
+    return value.py_func if type(value).__name__ == "CPUDispatcher" else value
+
+
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    """Return the global variables that the function reads, with their values now."""
+    scope = function.__globals__
+    return {name: scope[name] for name in _read(function.__code__)[0] if name in scope}
+
+
+def attributes_of(module: ModuleType, function: FunctionType) -> dict[str, Any]:
+    """Return those attributes of the module that the function may read."""
+    present = set(dir(module))
+    return {name: getattr(module, name) for name in _read(function.__code__)[1] if name in present}
+
+
+def has_loop(function: Callable[..., Any]) -> bool:
+    """Whether the function, or a helper that it calls, loops in Python."""
+    seen, pending = set(), [getattr(function, "func", function)]
+    while pending:
+        current = pending.pop()
+        if not (isinstance(current, FunctionType) and is_users(current)) or current in seen:
+            continue
+        seen.add(current)
+        if _read(current.__code__)[2]:
+            return True
+        cells = [cell.cell_contents for cell in current.__closure__ or ()]
+        for value in [*globals_of(current).values(), *cells]:
+            is_module = isinstance(value, ModuleType) and is_users(value)
+            pending += attributes_of(value, current).values() if is_module else [value]
+    return False

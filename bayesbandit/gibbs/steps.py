@@ -1,0 +1,143 @@
+"""A step: a plain function, with what it draws and what it reads."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from bayesbandit._runtime.errors import InputError
+from bayesbandit._runtime.references import plain
+
+# Parameters that the sampler fills itself.
+RNG, TUNING = "rng", "tuning"
+
+
+class StepError(InputError):
+    """A step raised, or returned something that cannot be a draw. ``step`` is its name."""
+
+    def __init__(self, message: str, step: str = "") -> None:
+        super().__init__(message)
+        self.step = step
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One update of a sweep.
+
+    Attributes
+    ----------
+    name
+        The variable that it draws or, for a block, the function's name.
+    outputs
+        The variables that it returns, in order.
+    parameters
+        The function's parameters, in order.
+    inputs
+        Those parameters that are variables or data.
+    defaults
+        The values of the parameters that are neither.
+    marginalizes
+        The variables that a collapsed step integrates out.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    outputs: tuple[str, ...]
+    parameters: tuple[str, ...]
+    inputs: tuple[str, ...]
+    defaults: dict[str, Any]
+    marginalizes: tuple[str, ...]
+
+    @property
+    def is_transition(self) -> bool:
+        """Whether it reads its own current value, as Metropolis and slice updates do."""
+        return not set(self.outputs).isdisjoint(self.inputs)
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether it takes no ``rng``, and so records a function of the other variables."""
+        return RNG not in self.parameters
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether it takes ``tuning``, the state of an adaptive Metropolis update."""
+        return TUNING in self.parameters
+
+
+def step(
+    *outputs: str, marginalizes: Sequence[str] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Declare what a step draws, where that is not just the function's name.
+
+    Parameters
+    ----------
+    *outputs
+        The variables that the function returns. Several make a block, returned as a tuple.
+    marginalizes
+        Variables that the step integrates out. Any other step claims the full conditional.
+
+    Examples
+    --------
+    >>> @step("mu", "sigma2")
+    ... def both(rng, n, mean, squares):
+    ...     sigma2 = squares / rng.chisquare(n - 1)
+    ...     return rng.normal(mean, (sigma2 / n) ** 0.5), sigma2
+    """
+    if not all(isinstance(name, str) for name in outputs):
+        raise InputError('step takes the names of variables, as in @bb.step("mu", "sigma2")')
+    if len(set(outputs)) < len(outputs):
+        raise InputError(f"step names a variable twice: {outputs}")
+    collapsed = (marginalizes,) if isinstance(marginalizes, str) else tuple(marginalizes)
+
+    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
+        # A copy, so that one function can be declared as several steps.
+        declared: Any
+        if isinstance(original := plain(function), FunctionType):
+            declared = FunctionType(
+                original.__code__,
+                original.__globals__,
+                original.__name__,
+                original.__defaults__,
+                original.__closure__,
+            )
+            declared.__kwdefaults__ = original.__kwdefaults__
+            declared.__qualname__ = original.__qualname__
+            vars(declared).update(vars(original))
+        else:
+            declared = functools.partial(function)
+        declared.outputs, declared.marginalizes = outputs, collapsed
+        return declared
+
+    return declare
+
+
+def function_name(function: Callable[..., Any]) -> str | None:
+    """Return the name that a function was defined with; a lambda has none."""
+    name = getattr(getattr(function, "func", function), "__name__", "")
+    return name if name.isidentifier() else None
+
+
+def declared_outputs(function: Callable[..., Any]) -> tuple[str, ...]:
+    """Return the variables that a function draws."""
+    if not callable(function):
+        raise InputError(f"a step must be a function, not {function!r}; pass it without calling it")
+    if outputs := getattr(function, "outputs", ()):
+        return outputs
+    if name := function_name(function):
+        return (name,)
+    raise InputError('a step with no name must say what it draws: bb.step("mu")(function)')
+
+
+@functools.lru_cache(maxsize=256)
+def declared_parameters(function: Callable[..., Any]) -> tuple[inspect.Parameter, ...]:
+    """Return the function's parameters, which must all be open to passing by name."""
+    parameters = tuple(inspect.signature(function).parameters.values())
+    for parameter in parameters:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise InputError(
+                f"step {declared_outputs(function)[0]!r} has the parameter '{parameter}', which "
+                "cannot be looked up by name; give each variable and datum its own parameter"
+            )
+    return parameters

@@ -1,0 +1,154 @@
+"""Connecting steps, variables and data by name, and refusing what does not connect."""
+
+import difflib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesbandit._runtime.errors import InputError, suggest
+from bayesbandit.gibbs.steps import (
+    RNG,
+    TUNING,
+    Step,
+    declared_outputs,
+    declared_parameters,
+    function_name,
+)
+
+_RESERVED = (RNG, TUNING, "chain", "draw")
+_WIDEST = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
+
+
+def numeric(value: Any) -> np.ndarray | None:
+    """Return a new array of booleans, int64 or float64, or None if these cannot hold the value."""
+    if isinstance(value, np.ma.MaskedArray):
+        return None
+    try:
+        array = np.asarray(value)
+    except ValueError:  # ragged lists
+        return None
+    dtype = _WIDEST.get(array.dtype.kind)
+    return None if dtype is None else np.array(array, dtype=dtype, order="C")
+
+
+def as_datum(value: Any) -> Any:
+    """Return numbers as a read-only array or a scalar, and anything else as it is."""
+    if type(value) in (int, float, bool) or isinstance(value, tuple) or hasattr(value, "columns"):
+        return value
+    array = numeric(value)
+    if array is None:
+        return value
+    array.flags.writeable = False
+    return array[()] if array.ndim == 0 else array
+
+
+def wire(functions: Sequence[Callable[..., Any]], data: Mapping[str, Any]) -> tuple[Step, ...]:
+    """Return the steps, with every parameter traced to a variable, a datum or its default."""
+    if not isinstance(functions, (list, tuple)) or not functions:
+        raise InputError(f"steps must be a list of one or more functions, not {functions!r}")
+    variables = dict.fromkeys(name for f in functions for name in declared_outputs(f))
+    for name in variables:
+        if name in _RESERVED:
+            raise InputError(f"{name!r} is reserved and cannot be a variable; rename the step")
+        if name in data:
+            raise InputError(f"{name!r} is both drawn by a step and given as data; rename one")
+    for name in (RNG, TUNING):
+        if name in data:
+            raise InputError(f"{name!r} is passed by the sampler and cannot be data; rename it")
+
+    steps: list[Step] = []
+    for function in functions:
+        steps.append(_connect(function, variables, data, steps))
+    _refuse_misspelt_settings(steps, data)
+    return tuple(steps)
+
+
+def _connect(
+    function: Callable[..., Any],
+    variables: Collection[str],
+    data: Mapping[str, Any],
+    earlier: Sequence[Step],
+) -> Step:
+    outputs, taken = declared_outputs(function), {step.name for step in earlier}
+    name = ", ".join(outputs)
+    if len(outputs) > 1 or name in taken:
+        name = function_name(function) or name
+
+    inputs, defaults = [], {}
+    parameters = declared_parameters(function)
+    for parameter in parameters:
+        if parameter.name in variables or parameter.name in data:
+            inputs.append(parameter.name)
+        elif parameter.name in (RNG, TUNING):
+            continue
+        elif parameter.default is not parameter.empty:
+            defaults[parameter.name] = parameter.default
+        else:
+            raise InputError(
+                f"step {name!r} asks for {parameter.name!r}, which is neither a variable nor data"
+                + suggest(parameter.name, [RNG, *variables, *data])
+            )
+
+    marginalizes = getattr(function, "marginalizes", ())
+    for other in marginalizes:
+        if other not in variables:
+            raise InputError(
+                f"step {name!r} marginalizes {other!r}, which is not a variable"
+                + suggest(other, variables)
+            )
+        if other in inputs or other in outputs:
+            raise InputError(f"step {name!r} marginalizes {other!r}, so it cannot read or draw it")
+
+    names = tuple(parameter.name for parameter in parameters)
+    step = Step(name, function, outputs, names, tuple(inputs), defaults, marginalizes)
+    if name in taken or any(_same_conditional(step, other) for other in earlier):
+        raise InputError(
+            f"two steps draw {', '.join(outputs)!r} in the same way or under the same name; "
+            "remove one, or name what it draws with @bb.step"
+        )
+    return step
+
+
+def _same_conditional(one: Step, other: Step) -> bool:
+    same_claim = (one.outputs, one.marginalizes) == (other.outputs, other.marginalizes)
+    return same_claim and not any(s.is_transition or s.is_derived for s in (one, other))
+
+
+def _refuse_misspelt_settings(steps: Sequence[Step], data: Mapping[str, Any]) -> None:
+    """A datum that just misses a parameter with a default would be ignored without a word."""
+    unused = set(data).difference(*(step.inputs for step in steps))
+    for step in steps:
+        for name in unused:
+            if close := difflib.get_close_matches(name, step.defaults, n=1, cutoff=0.8):
+                raise InputError(
+                    f"no step reads the datum {name!r}, and step {step.name!r} would use its "
+                    f"default for {close[0]!r}; did you mean {close[0]!r}?"
+                )
+
+
+def starting_values(given: Any, steps: Sequence[Step]) -> dict[str, Any]:
+    """Validate the result of ``init``: it must cover whatever is read before it is drawn."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"init must be a dict, or a function of rng that returns one: {given!r}")
+    variables = {name for step in steps for name in step.outputs}
+    state = {}
+    for name, value in given.items():
+        if name not in variables:
+            raise InputError(
+                f"init has {name!r}, which no step draws (a constant belongs in data)"
+                + suggest(str(name), sorted(variables))
+            )
+        array = numeric(value)
+        if array is None or not np.isfinite(array).all():
+            raise InputError(f"init for {name!r} must be finite numbers, not {value!r}")
+        state[name] = array[()]
+    known = set(state)
+    for step in steps:
+        for name in step.inputs:
+            if name in variables and name not in known:
+                raise InputError(
+                    f"step {step.name!r} reads {name!r} before it is drawn; add {name!r} to init"
+                )
+        known.update(step.outputs)
+    return state
