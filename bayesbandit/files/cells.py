@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 BOOLEANS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+MISSING = r"na|n/a|null|none|missing|[-.?]+|#[a-z/0_]+[!?]|#n/a"
 
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -40,10 +41,10 @@ def to_numbers(cells: Any, table: Iterable[Any], separator: str, counts: bool) -
     return pc.cast(spelled, pa.float64()).to_numpy()[codes]
 
 
-def holds_numbers(cells: Any) -> bool:
-    """Whether any of a column's first cells is a number or a truth value."""
-    words = "|".join(BOOLEANS)
-    return _any(cells[:100], rf"(?i)^\s*([-+−]?[\d.,]+(e[-+]?\d+)?|{words})\s*$")
+def holds_words(cells: Any) -> bool:
+    """Whether a column's first cells are words, none of them a number, even a spoilt one."""
+    values = "|".join([*BOOLEANS, MISSING, "[-+]?(nan|inf|infinity)"])
+    return not _any(cells[:100], rf"(?i)^\s*({values})?\s*$|(^|[^\pL\d_])\d")
 
 
 def _spell_plainly(cells: Any, table: Iterable[Any], separator: str, counts: bool) -> Any:

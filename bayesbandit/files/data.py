@@ -93,7 +93,7 @@ def _match(
     needed = [name for name in required if required[name]]
     missing = [name for name in needed if name not in picks]
     if len(needed) == 1 and missing:
-        numeric = [i for i in range(len(table.names)) if table.holds_numbers(i)]
+        numeric = [i for i in range(len(table.names)) if not table.holds_words(i)]
         # An unnamed first column holds the row names of R or pandas.
         lone = [i for i in numeric if i or table.names[0] or len(table.names) == 1]
         if len(lone) == 1 or len(table.names) == 1:

@@ -22,10 +22,10 @@ class JsonData(Columns):
 
     _values: list[Any]
 
-    def holds_numbers(self, column: int) -> bool:
-        """Whether the entry is a list with a number in it."""
+    def holds_words(self, column: int) -> bool:
+        """Whether the entry is text or a single value, and so no column of numbers."""
         value = self._values[column]
-        return isinstance(value, list) and any(_is_number(leaf) for _, leaf in _leaves(value))
+        return not isinstance(value, list) or {type(item) for item in value} == {str}
 
     def numbers(self, column: int) -> np.ndarray:
         """Return an entry as an array of floats."""

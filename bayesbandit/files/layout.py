@@ -8,14 +8,14 @@ import re
 from dataclasses import dataclass
 
 from bayesbandit._runtime.errors import InputError
-from bayesbandit.files.cells import BOOLEANS
+from bayesbandit.files.cells import BOOLEANS, MISSING
 
 _SAMPLE_LINES = 60
 _MAX_LINE = 1 << 26
 # In order of preference: a comma may also be a decimal mark, and a space part of a name.
 _SEPARATORS = "\t;|, "
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,\s]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?|nan", re.I)
-_MISSING = re.compile(r"na|n/a|null|none|missing|[-.?]+|#[A-Z/0_]+[!?]|#N/A", re.I)
+_MISSING = re.compile(MISSING, re.I)
 _DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+(,\d+)?(e[-+]?\d+)?", re.I)
 
 Row = list[str]
@@ -62,7 +62,7 @@ def find_layout(text: str, source: str, separator: str | None = None) -> Layout:
 
     header = rows[skip]
     if _is_comment(header):  # as numpy.savetxt writes it
-        header = _split([lines[skip - 1].lstrip("# ")], separator)[1]
+        header = _split([lines[skip - 1].lstrip("# ")], separator).get(1, header)
     if len(header) > width:  # a name such as x[1,2], written without quotes
         header = re.findall(r"((?:\[[^]]*\]|[^\0])*)\0", "\0".join(header) + "\0")
         header = [name.replace("\0", separator) for name in header]

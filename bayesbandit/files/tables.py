@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesbandit._runtime.errors import InputError, suggest
-from bayesbandit.files.cells import CellError, holds_numbers, to_numbers
+from bayesbandit.files.cells import CellError, holds_words, to_numbers
 from bayesbandit.files.layout import Layout, find_layout
 from bayesbandit.files.source import FilePath, read_text, reading
 from bayesbandit.files.splitting import is_blank, split_cells
@@ -77,9 +77,9 @@ class Table(Columns):
     def __len__(self) -> int:
         return len(self._columns[0])
 
-    def holds_numbers(self, column: int) -> bool:
-        """Whether the column looks like one of numbers, though some cells may be wrong."""
-        return holds_numbers(self._columns[column])
+    def holds_words(self, column: int) -> bool:
+        """Whether the column holds names or remarks, and was not meant to hold numbers."""
+        return holds_words(self._columns[column])
 
     def numbers(self, column: int, *, finite: bool = True, counts: bool = False) -> np.ndarray:
         """Return a column as floats, with TRUE and FALSE as 1 and 0.
@@ -125,6 +125,11 @@ class Table(Columns):
         """Return the number that a spreadsheet would show beside the row at ``index``."""
         data_above = self._empty_rows - np.arange(len(self._empty_rows))
         return self._first_row + index + int(np.searchsorted(data_above, index, side="right"))
+
+    def rows_above(self, row_number: int) -> int:
+        """Return how many rows of data lie above that row of the file."""
+        span = max(row_number - self._first_row, 0)
+        return span - int(np.searchsorted(self._empty_rows, span))
 
 
 def read_table(path: FilePath) -> Table:

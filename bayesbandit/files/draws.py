@@ -1,0 +1,120 @@
+"""Reading any sampler's saved draws into ArviZ's schema."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesbandit._runtime.errors import InputError, listing, whole_number
+from bayesbandit.files.draw_formats import NETCDF, Groups, read_sources
+from bayesbandit.files.selection import Selection
+from bayesbandit.files.source import (
+    FilePath,
+    suffix,
+)
+
+_DRAWN = ("posterior", "sample_stats")
+
+
+def read_draws(
+    *paths: FilePath | pd.DataFrame,
+    burn_in: int = 0,
+    var_names: str | Iterable[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> xr.DataTree:
+    """Read draws from netCDF, Stan CSV, CODA, ``.npz``, CSV, Excel or a DataFrame.
+
+    Parameters
+    ----------
+    *paths
+        One file that holds every chain, or a file per chain, or a folder of them. For CODA,
+        give the index, with or without the chain files that lie beside it.
+    burn_in
+        Draws to drop from the start of each chain, after any that the file marks as warm-up.
+    var_names
+        The variables to keep, by their new names. By default, all.
+    rename
+        New names by old. In a table a single column can be renamed too, as in
+        ``{"b0": "beta[0]"}``.
+
+    Returns
+    -------
+    xarray.DataTree
+        Parameters are in ``posterior``, sampler statistics such as ``diverging`` in
+        ``sample_stats``, and marked warm-up in ``warmup_posterior``.
+
+    Examples
+    --------
+    >>> read_draws("chain1.csv", "chain2.csv", burn_in=500)  # doctest: +SKIP
+    """
+    whole_number("burn_in", burn_in, minimum=0)
+    wanted = [var_names] if isinstance(var_names, str) else list(var_names or ())
+    selection = Selection(wanted, dict(rename or {}))
+    sources = [found for path in paths for found in _expand(path)]
+    if not sources:
+        raise InputError("name at least one file of draws")
+    groups = _join_chains(read_sources(sources, selection))
+    if burn_in >= (length := groups["posterior"].sizes["draw"]):
+        raise InputError(f"a burn-in of {burn_in:,} leaves none of each chain's {length:,} draws")
+    for name in groups.keys() & set(_DRAWN):
+        groups[name] = groups[name].isel(draw=slice(burn_in, None), missing_dims="ignore")
+    return xr.DataTree.from_dict(groups)
+
+
+def _expand(path: Any) -> list[Any]:
+    """Return the files in a folder, in the order of their numbers, or else ``path`` itself."""
+    if isinstance(path, pd.DataFrame):
+        return [path]
+    if isinstance(path, list | tuple):
+        return [found for item in path for found in _expand(item)]
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected a file's path or a DataFrame, not a {type(path).__name__}")
+    if not Path(path).is_dir():
+        return [os.fspath(path)]
+    endings = (".csv", ".tsv", ".txt", ".out", ".ind", ".xlsx", ".npz", *NETCDF)
+    files = [str(file) for file in Path(path).glob("[!.]*") if suffix(file) in endings]
+    if not files:
+        raise InputError(f"{path} is a folder with no files of draws in it")
+    return sorted(files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+
+
+def _join_chains(parts: list[tuple[str, Groups]]) -> Groups:
+    """Put the chains of several files side by side. Their variables and lengths must agree."""
+    first_name, first = parts[0]
+    for name, groups in parts[1:]:
+        ours, theirs = first["posterior"], groups["posterior"]
+        if odd := sorted(map(str, set(ours) ^ set(theirs))):
+            raise InputError(f"only one of {first_name} and {name} holds {listing(odd)}")
+        if ours.sizes["draw"] != theirs.sizes["draw"]:
+            raise InputError(
+                f"chains of unequal length: {first_name} has {ours.sizes['draw']:,} draws and "
+                f"{name} has {theirs.sizes['draw']:,}; one may be cut short, or else trim them"
+            )
+    if len(parts) == 1:
+        return first
+    joined = {}
+    for group, dataset in first.items():
+        datasets = [groups[group] for _, groups in parts if group in groups]
+        if "chain" not in dataset.dims:
+            joined[group] = dataset
+        elif group in _DRAWN or len({d.sizes["draw"] for d in datasets}) == 1:
+            if len(datasets) == len(parts):
+                joined[group] = _concatenate(datasets, [name for name, _ in parts])
+            elif group in _DRAWN:
+                raise InputError(f"only some of {listing(n for n, _ in parts)} hold {group}")
+    return joined
+
+
+def _concatenate(datasets: list[xr.Dataset], names: list[str]) -> xr.Dataset:
+    shared = [name for name in datasets[0] if all(name in dataset for dataset in datasets)]
+    bare = [dataset[shared].drop_vars(["chain", "draw"], errors="ignore") for dataset in datasets]
+    try:
+        joined = xr.concat(bare, "chain", "minimal", "minimal", compat="override", join="exact")
+    except ValueError as error:
+        raise InputError(f"the variables in {listing(names)} differ in shape: {error}") from None
+    return joined.assign_coords({dim: np.arange(joined.sizes[dim]) for dim in ("chain", "draw")})

@@ -1,0 +1,47 @@
+"""Stan's CSV output: a table among comments that tell warm-up from draws."""
+
+import math
+import re
+
+from bayesbandit._runtime.errors import InputError
+from bayesbandit.files.tables import Table, parse_table
+
+_COMMENT = re.compile(r'\n"?#[^\n]*')
+
+
+def is_stan(text: str) -> bool:
+    """Whether ``text`` begins as the output of CmdStan or RStan does."""
+    return bool(re.search(r'(?im)^"?(#\s*stan_version_major|lp__\b)', text[:20_000]))
+
+
+def parse_stan(text: str, source: str) -> tuple[Table, int]:
+    """Return the table, and how many of its first rows are warm-up."""
+    comments = "".join(_COMMENT.findall("\n" + text))
+    settings = dict(re.findall(r"#\s*(\w+)\s*=[ ]*(\w+)", comments)[::-1])
+    method = settings.get("method", "sample")
+    if method not in ("sample", "generate_quantities"):
+        raise InputError(f"{source} is the output of Stan's {method!r}, which holds no MCMC draws")
+    # Comments become empty rows, so that rows keep their numbers.
+    table = parse_table(_COMMENT.sub("\n", "\n" + text)[1:], source)
+
+    def rows_of(*names: str) -> int:
+        count = next((settings[name] for name in names if settings.get(name, "").isdecimal()), 0)
+        thin = settings.get("thin", "")
+        return math.ceil(int(count) / (max(int(thin), 1) if thin.isdecimal() else 1))
+
+    warmup = 0
+    if (end := text.find("# Adaptation terminated")) >= 0:
+        warmup = table.rows_above(text.count("\n", 0, end) + 1)
+    elif (
+        settings.get("save_warmup") in ("1", "true") and settings.get("algorithm") != "fixed_param"
+    ):
+        warmup = rows_of("num_warmup", "warmup")
+
+    draws, promised = len(table) - warmup, rows_of("num_samples")
+    unfinished = "Elapsed Time" not in comments and (draws < promised or not text.endswith("\n"))
+    if draws <= 0 or (promised and unfinished):
+        raise InputError(
+            f"{source} is cut short: it holds {max(draws, 0):,} of {promised:,} draws after "
+            "warm-up and no closing comment; let Stan finish, or copy the file again"
+        )
+    return table, warmup

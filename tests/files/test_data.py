@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from bayesbandit import InputError
+from bayesbandit.files.data import read_data
+
+
+def one(y, mu0=0.0):
+    """A model of one column."""
+
+
+def regression(X, y, sd=None):
+    """A model of a matrix and a column."""
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("y\n1.5\n2\n", "d.csv"),
+        ("wing length\n1.5\n2\n", "d.csv"),
+        ("mu0\n1.5\n2\n", "d.csv"),
+        ("1.5\n2\n", "d.txt"),
+        ('"","x"\n"1",1.5\n"2",2\n', "d.csv"),
+        ("site,length\na,1.5\nb,2\n", "d.csv"),
+        ("id,Y,other\n1,1.5,\n2,2,NA\n", "d.csv"),
+        ('{"N": 2, "y": [1.5, 2]}', "d.json"),
+        ('{"length": [1.5, 2]}', "d.JSON"),
+        ("[1.5, 2]", "d.json"),
+        ('[{"y": 1.5, "note": null}, {"y": 2}]', "d.json"),
+        ('{"y": {"0": 1.5, "1": 2}}', "d.json"),
+    ],
+)
+def test_the_column_for_the_one_required_parameter(save, text, name):
+    data = read_data(save(text, name), [one, None])
+    assert list(data) == ["y"]
+    assert data["y"].tolist() == [1.5, 2]
+
+
+def test_whole_numbers_are_integers_unless_their_squares_could_overflow(save):
+    assert read_data(save("y\n1\n2.0\n"), [one])["y"].dtype == np.int64
+    assert read_data(save("y\n4000000000\n2\n"), [one])["y"].dtype == np.float64
+
+
+def test_settings_are_scalars(save):
+    assert read_data(save("y,mu0\n1,0.5\n2,0.5\n"), [one])["mu0"] == 0.5
+    assert read_data(save('{"y": [1], "mu0": 0.5}', "d.json"), [one])["mu0"] == 0.5
+    assert list(read_data(save("y\n1\n"), [regression], given=["X"])) == ["y"]
+
+
+def test_a_matrix_from_numbered_or_chosen_columns(save):
+    table = save("x2,y,x_1\n5,0,3\n6,1,4\n")
+    assert read_data(table, [regression])["X"].tolist() == [[3, 5], [4, 6]]
+    chosen = read_data(table, [regression], columns=["X=1,x2", "y=x_1"])
+    assert (chosen["X"].tolist(), chosen["y"].tolist()) == ([[1, 5], [1, 6]], [3, 4])
+    assert read_data(save("x,y\n1,2\n3,4\n"), [regression])["X"].shape == (2, 1)
+    nested = save('{"X": [[1, 2], [3, 4]], "y": [0, 1]}', "d.json")
+    assert read_data(nested, [regression])["X"].tolist() == [[1, 2], [3, 4]]
+
+
+def test_names_that_differ_only_in_case_keep_their_own_columns(save):
+    with pytest.raises(InputError, match="no column for 'N'"):
+        read_data(save("n\n1\n"), [lambda n, N: None])
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "function", "message"),
+    [
+        ("a,b\n1,2\n", "d.csv", one, "no column for 'y'; its columns are 'a', 'b'"),
+        ("a\nx\nz\n", "d.csv", one, "row 2, column 'a'"),
+        (",length\n0,NA\n1,NA\n", "d.csv", one, "no column for 'y'|row 2"),
+        ("id,length\n0,\n1,\n", "d.csv", one, "no column for 'y'"),
+        ("y\n1\n", "d.csv", lambda a=0.5: None, "takes none of the columns"),
+        ("X1,X3,y\n1,2,3\n", "d.csv", regression, "not numbered one by one"),
+        ("0\n" + "1.5\n" * 12, "d.csv", one, "pandas' name"),
+        ('{"y": [1, null]}', "d.json", one, r"y\[1\] is null"),
+        ('{"y": [1, NaN]}', "d.json", one, r"y\[1\] is NaN"),
+        ('{"y": [1, "2"]}', "d.json", one, r'y\[1\] is "2"'),
+        ('{"y": [[1], [2, 3]]}', "d.json", one, "differ in length"),
+        ('{"y": []}', "d.json", one, "is empty"),
+        ('{"y": [1], "y": [2]}', "d.json", one, "'y' twice"),
+        ('{"y": [1, 2', "d.json", one, "line 1, column 12"),
+        ("[" * 10**5, "d.json", one, "too deeply|not valid JSON"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_bad_data(save, text, name, function, message):
+    with pytest.raises(InputError, match=message):
+        read_data(save(text, name), [function])
