@@ -1,0 +1,10 @@
+from .base import Posterior as Posterior
+from .best import expected_loss as expected_loss
+from .best import prob_best as prob_best
+from .families import FAMILIES as FAMILIES
+from .families import BetaBernoulli as BetaBernoulli
+from .families import GammaExponential as GammaExponential
+from .families import GammaPoisson as GammaPoisson
+from .families import NormalInverseChi2 as NormalInverseChi2
+from .families import NormalKnownVariance as NormalKnownVariance
+from .linear import LinearNormal as LinearNormal
