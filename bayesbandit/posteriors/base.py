@@ -22,25 +22,27 @@ class Support:
     high: float = LARGEST
     whole: bool = False
 
-    def holds(self, x: Any) -> Any:
-        """Say whether a number, or each number of an array, is among them."""
-        inside = (x >= self.low) & (x <= self.high)
-        return inside & (np.floor(x) == x) if self.whole else inside
+    def holds_number(self, x: float) -> bool:
+        """Say whether one number is among them."""
+        return self.low <= x <= self.high and not (self.whole and x % 1)
 
     def first_invalid(self, rewards: np.ndarray) -> int | None:
         """Return the position of the first reward that is not among them, if there is one."""
-        valid = self.holds(rewards)
+        valid = (rewards >= self.low) & (rewards <= self.high)
+        if self.whole:
+            valid &= np.floor(rewards) == rewards
         return None if valid.all() else int(valid.argmin())
 
-    def checked(self, rewards: ArrayLike, taker: object) -> np.ndarray:
+    def checked(self, rewards: ArrayLike, taker: Any) -> np.ndarray:
         """Return one reward or many as a vector, or refuse them in the name of ``taker``."""
         values = np.atleast_1d(floats("rewards", rewards))
         if values.ndim > 1:
             raise InputError(f"rewards must be a number or a vector, not of shape {values.shape}")
         if (bad := self.first_invalid(values)) is not None:
             place = f" at position {bad}" if len(values) > 1 else ""
+            name = getattr(taker, "label", type(taker).__name__)
             raise InputError(
-                f"reward {values[bad]:.15g}{place} does not fit {type(taker).__name__}, "
+                f"reward {values[bad]:.15g}{place} does not fit {name}, "
                 f"whose rewards must be {self.description}"
             )
         return values
@@ -57,6 +59,15 @@ class Support:
 
 
 ANY_NUMBER = Support(f"finite numbers, below {LARGEST:g} in size")
+
+
+def summary_of(rewards: np.ndarray) -> tuple[float, float, float, float]:
+    """Return the count, total, mean and sum of squared deviations of one or more rewards."""
+    # Measured from the first, equal rewards have exactly no spread.
+    shifted = rewards - rewards[0]
+    offset = shifted.mean()
+    shifted -= offset
+    return rewards.size, rewards.sum(), rewards[0] + offset, shifted @ shifted
 
 
 class Posterior:
@@ -123,12 +134,7 @@ class Posterior:
         values = self.support.checked(rewards, self)
         if not values.size:
             return self
-        # Measured from the first, equal rewards have exactly no spread.
-        shifted = values - values[0]
-        offset = shifted.mean()
-        shifted -= offset
-        summary = values.size, values.sum(), values[0] + offset, shifted @ shifted
-        return self.from_parameters(type(self).rule(self.parameters, *summary))
+        return self.from_parameters(type(self).rule(self.parameters, *summary_of(values)))
 
     def update_summary(self, count: float, total: float, sum_squares: float | None = None) -> Self:
         """Return the posterior after ``count`` rewards that add up to ``total``.

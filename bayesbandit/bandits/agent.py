@@ -1,0 +1,334 @@
+"""A policy making live decisions among named arms."""
+
+import copy
+import math
+import numbers
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesbandit._runtime.errors import InputError, suggest
+from bayesbandit._runtime.seeding import Seed, spawn_generators
+from bayesbandit.bandits import saving
+from bayesbandit.bandits.policies.base import Among, Policy, State, draw_from, require_policy
+from bayesbandit.bandits.policies.bayesian import posterior_from
+from bayesbandit.bandits.policies.custom import CustomPolicy
+from bayesbandit.bandits.policies.tally import COUNT, EVERY_ARM, PULLS, record, summarize
+from bayesbandit.posteriors.base import Posterior
+from bayesbandit.posteriors.inputs import finite
+
+Arm: TypeAlias = str | int
+Arms: TypeAlias = Iterable[Arm] | None
+Context: TypeAlias = ArrayLike | None
+
+
+class Decision(NamedTuple):
+    """An arm, and the chance with which it was chosen."""
+
+    arm: Arm
+    probability: float
+
+
+class Agent:
+    """Run a policy on named arms. Threads may share one, and a call that fails changes nothing.
+
+    Rewards may come late, in any order or in batches. A policy that is not contextual ignores
+    contexts.
+
+    Parameters
+    ----------
+    policy
+        Any policy that the simulator takes.
+    arms
+        The arms' names: strings or whole numbers.
+    random_seed
+        Makes the choices repeatable.
+
+    Examples
+    --------
+    >>> from bayesbandit.bandits import Thompson
+    >>> agent = Agent(Thompson(), ["red", "blue"], random_seed=1)
+    >>> agent.update("red", 1)
+    >>> round(agent.probabilities()["red"], 3)
+    0.667
+    """
+
+    def __init__(self, policy: Policy, arms: Iterable[Arm], *, random_seed: Seed = None) -> None:
+        self._policy, self._lock = require_policy(policy), threading.Lock()
+        names = _names(arms)
+        rng = spawn_generators(random_seed, 1)[0]
+        self._restore(saving.Saved(policy, names, 0, policy.new_state(len(names)), rng))
+
+    def _restore(self, saved: saving.Saved) -> None:
+        self._policy, self._arms, self._features, self._state, self._rng = saved
+        self._positions = {name: position for position, name in enumerate(self._arms)}
+        # A memoryview reads and writes single numbers several times faster than an array does.
+        self._cells: Any = self._state.tally.data
+
+    def __getstate__(self) -> saving.Saved:
+        with self._lock:
+            state, rng = copy.deepcopy((self._state, self._rng))
+            return saving.Saved(self._policy, self._arms, self._features, state, rng)
+
+    def __setstate__(self, saved: saving.Saved) -> None:
+        self._lock = threading.Lock()
+        self._restore(saved)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Agent: {self.policy.label}, {len(self.arms)} arms, {self._state.received} rewards>"
+        )
+
+    @property
+    def policy(self) -> Policy:
+        """The policy that makes the choices."""
+        return self._policy
+
+    @property
+    def arms(self) -> tuple[Arm, ...]:
+        """The arms' names."""
+        return self._arms
+
+    def choose(self, context: Context = None, *, among: Arms = None) -> Arm:
+        """Return the arm to play, from all arms or from those named in ``among``."""
+        with self._lock:
+            offered = self._offered(among)
+            x = self._context(context) if self._policy.contextual else None
+            return self._play(offered, self._pick(x, offered))
+
+    def probabilities(self, context: Context = None, *, among: Arms = None) -> dict[Arm, float]:
+        """Return the chance that `choose` would now give each arm, 0 outside ``among``."""
+        with self._lock:
+            offered, chances = self._offered(among), np.zeros(len(self._arms))
+            chances[offered] = self._chances(self._context(context), offered)
+            return dict(zip(self._arms, chances.tolist()))
+
+    def decide(self, context: Context = None, *, among: Arms = None) -> Decision:
+        """Choose, and return the arm with the chance of that choice, for a log."""
+        with self._lock:
+            offered, x, policy = self._offered(among), self._context(context), self._policy
+            warm = policy.waiting(self._state, offered) is None
+            if isinstance(policy, CustomPolicy) and policy.is_random and warm:
+                # The chances are an estimate, and choosing by them makes them the true ones.
+                chances = policy.chances(self._state, x, offered, self._rng)
+                position = draw_from(self._rng, chances)
+            else:
+                chances, position = self._chances(x, offered), self._pick(x, offered)
+            return Decision(self._play(offered, position), float(chances[position]))
+
+    def scores(self, context: Context = None) -> dict[Arm, float]:
+        """Return each arm's index, such as its upper confidence bound; inf during its warm-up.
+
+        A policy that draws its scores gives a fresh draw, which leaves later choices as they were.
+        """
+        with self._lock:
+            policy, state = self._policy, self._state
+            scores = policy.scores(np.random.default_rng(), state, self._context(context))
+            scores = np.where(state.tally[COUNT] < policy.warm_up, math.inf, scores)
+            return dict(zip(self._arms, scores.tolist()))
+
+    def update(self, arm: Arm, reward: float, context: Context = None) -> None:
+        """Learn from one reward."""
+        policy = self._policy
+        if not (type(reward) in (float, int) and policy.support.holds_number(reward)):
+            if np.ndim(reward):
+                raise InputError("update takes one reward; use update_many for several")
+            reward = policy.support.checked(reward, policy).item()
+        with self._lock:
+            position = self._position(arm)
+            if isinstance(policy, CustomPolicy):
+                with self._all_or_nothing():
+                    self._learn(position, reward, self._context(context))
+            else:
+                self._learn(position, reward, self._context(context) if policy.contextual else None)
+
+    def update_many(
+        self, arms: Iterable[Arm], rewards: ArrayLike, contexts: Context = None
+    ) -> None:
+        """Learn from a batch: an arm, a reward and, if needed, a context for each row."""
+        policy = self._policy
+        values, names = policy.support.checked(rewards, policy), _listed(arms)
+        rows: Any = [None] * len(values)
+        if policy.contextual and contexts is not None:
+            rows = np.atleast_1d(finite("contexts", contexts))
+        for what, given in ("arms", names), ("contexts", rows):
+            if len(given) != len(values):
+                raise InputError(f"there are {len(values)} rewards, but {len(given)} {what}")
+        with self._lock, self._all_or_nothing():
+            positions = np.fromiter(map(self._position, names), int, len(names))
+            if policy.sequential:
+                for position, reward, row in zip(positions.tolist(), values.tolist(), rows):
+                    self._learn(position, reward, self._context(row))
+                return
+            ends = np.bincount(positions).cumsum()[:-1]
+            for position, own in enumerate(
+                np.split(values[positions.argsort(kind="stable")], ends)
+            ):
+                if own.size:
+                    record(self._cells, position, *summarize(own))
+            self._state.received += len(values)
+
+    def update_summary(
+        self, arm: Arm, count: int, total: float, sum_squares: float | None = None
+    ) -> None:
+        """Learn from ``count`` rewards that add up to ``total``, such as trials and successes.
+
+        ``sum_squares`` is as for `Posterior.update_summary`.
+        """
+        policy = self._policy
+        if policy.sequential:
+            raise InputError(f"{policy.label} needs each reward, not a summary; use update_many")
+        if isinstance(prior := getattr(policy, "prior", None), Posterior):
+            prior.update_summary(count, total, sum_squares)
+        n, total, squares = policy.support.checked_summary(count, total, sum_squares or 0)
+        if n % 1:
+            raise InputError(f"count must be a whole number, not {count!r}")
+        with self._lock:
+            position = self._position(arm)
+            if n:
+                lowest, ties = total / n - math.sqrt(squares), 0 if squares else n - 1
+                record(self._cells, position, n, total, total / n, squares, lowest, ties)
+                self._state.received += int(n)
+
+    def counts(self) -> dict[Arm, float]:
+        """Return the number of rewards that each arm has had, after any discounting."""
+        with self._lock:
+            return dict(zip(self._arms, self._state.tally[COUNT].tolist()))
+
+    def posterior(self, arm: Arm, prior: Posterior | None = None) -> Any:
+        """Return an arm's posterior: the policy's own, or else ``prior`` updated with its rewards."""
+        with self._lock:
+            return self._posterior(self._position(arm), prior)
+
+    def posteriors(self, prior: Posterior | None = None) -> dict[Arm, Any]:
+        """Return every arm's `posterior`."""
+        with self._lock:
+            return {name: self._posterior(i, prior) for i, name in enumerate(self._arms)}
+
+    def add_arm(self, arm: Arm) -> None:
+        """Add an arm that starts from the prior."""
+        with self._lock:
+            names, old = _names([*self._arms, arm]), self._state
+            new = self._policy.new_state(1, self._features)
+            memory = {k: np.concatenate([v, new.memory[k]]) for k, v in old.memory.items()}
+            self._change_arms(names, np.hstack([old.tally, new.tally]), memory)
+
+    def remove_arm(self, arm: Arm) -> None:
+        """Remove an arm and forget its rewards."""
+        with self._lock:
+            position, old = self._position(arm), self._state
+            names = _names(self._arms[:position] + self._arms[position + 1 :])
+            memory = {k: np.delete(v, position, axis=0) for k, v in old.memory.items()}
+            self._change_arms(names, np.delete(old.tally, position, axis=1), memory)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the agent, with its random state, as JSON. An older file is replaced whole."""
+        with self._lock:
+            saved = saving.Saved(self._policy, self._arms, self._features, self._state, self._rng)
+            saving.write(saved, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, policy: Policy | None = None) -> Self:
+        """Read a saved agent. A file holds no code, so pass ``policy`` where that holds yours."""
+        agent = cls.__new__(cls)
+        agent.__setstate__(saving.read(path, policy))
+        return agent
+
+    def _position(self, arm: Any) -> int:
+        try:
+            return self._positions[arm]
+        except (KeyError, TypeError):
+            hint = suggest(str(arm), map(str, self._arms))
+            if str(arm) in map(str, self._arms):
+                hint = "; a number and its text are different names"
+            raise InputError(f"there is no arm {arm!r}{hint}") from None
+
+    def _offered(self, among: Arms) -> Among:
+        if among is None:
+            return EVERY_ARM
+        if not (positions := {self._position(arm) for arm in _listed(among)}):
+            raise InputError("among is empty; name at least one arm")
+        return np.array(sorted(positions))
+
+    def _context(self, context: Context) -> np.ndarray | None:
+        if not self._policy.contextual:
+            return None
+        if context is None:
+            raise InputError(f"{self._policy.label} needs a context: a vector of features")
+        x = np.array(finite("the context", context), ndmin=1)
+        if x.shape != (self._features or len(x) or 1,):
+            wanted = self._features or "some"
+            raise InputError(f"the context must be a vector of {wanted} numbers, not {x.shape}")
+        if not self._features:
+            memory = self._policy.new_state(len(self._arms), len(x)).memory
+            self._features, self._state.memory = len(x), self._state.memory or memory
+        return x
+
+    def _pick(self, x: Any, offered: Among) -> int:
+        policy, state = self._policy, self._state
+        if policy.warm_up and (chances := policy.waiting(state, offered)) is not None:
+            return draw_from(self._rng, chances)
+        return policy.pick(self._rng, state, x, offered)
+
+    def _chances(self, x: Any, offered: Among) -> np.ndarray:
+        chances = self._policy.waiting(self._state, offered)
+        return self._policy.chances(self._state, x, offered) if chances is None else chances
+
+    def _play(self, offered: Any, position: int) -> Arm:
+        if offered is not EVERY_ARM:
+            position = int(offered[position])
+        self._cells[PULLS, position] += 1.0
+        return self._arms[position]
+
+    def _learn(self, position: int, reward: float, x: Any) -> None:
+        reward = float(reward)
+        record(self._cells, position, 1.0, reward, reward, 0.0, reward, 0.0)
+        self._state.received += 1
+        if self._policy.sequential:
+            self._policy.learn(self._state, position, reward, x)
+
+    def _posterior(self, position: int, prior: Posterior | None) -> Any:
+        if prior is None:
+            return self._policy.posterior(self._state, position)
+        return posterior_from(prior, self._state.tally, position)
+
+    def _change_arms(self, names: tuple[Arm, ...], tally: np.ndarray, memory: Any) -> None:
+        state = State(np.ascontiguousarray(tally), memory, self._state.received)
+        self._policy.arms_changed(state)
+        self._restore(saving.Saved(self._policy, names, self._features, state, self._rng))
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        old, features = self._state, self._features
+        before = State(old.tally.copy(), {k: v.copy() for k, v in old.memory.items()}, old.received)
+        try:
+            yield
+        except BaseException:
+            self._restore(saving.Saved(self._policy, self._arms, features, before, self._rng))
+            raise
+
+
+def _listed(arms: Any) -> list[Any]:
+    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
+        raise InputError(f"expected a list of arms' names, such as ['a', 'b'], not {arms!r}")
+    return arms.tolist() if hasattr(arms, "tolist") else list(arms)
+
+
+def _names(arms: Any) -> tuple[Arm, ...]:
+    names: dict[Arm, None] = {}
+    # A set's order changes from one process to the next, and the choices would with it.
+    for arm in sorted(arms, key=repr) if isinstance(arms, set | frozenset) else _listed(arms):
+        if isinstance(arm, bool) or not isinstance(arm, str | numbers.Integral):
+            raise InputError(f"an arm's name must be a string or a whole number, not {arm!r}")
+        name = str.__str__(arm) if isinstance(arm, str) else int(arm)
+        if name in names:
+            raise InputError(f"the arm {name!r} is named twice")
+        names[name] = None
+    if not names:
+        raise InputError("an agent needs at least one arm")
+    return tuple(names)
