@@ -1,0 +1,222 @@
+"""A step and the model's conditional at one state, both as functions of flat rows of numbers."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesbandit.checks.steps.claims import Claim
+from bayesbandit.checks.steps.density import UntestableError
+from bayesbandit.checks.steps.states import State
+
+NO_OWNER = -1
+# Elements evaluated at a time, so that NumPy's temporaries stay in the cache.
+_CHUNK = 60_000
+_SUMMING_TO_A_CONSTANT = ("Dirichlet", "Multinomial", "StickBreaking", "Simplex", "ZeroSum")
+
+
+class Conditional:
+    """The claim of a step, with every other variable held at ``state``.
+
+    A row holds the components of all the outputs, one after another.
+
+    Attributes
+    ----------
+    current
+        The row that the state holds.
+    is_discrete
+        Which components are whole numbers in the model.
+    free
+        The components that can vary on their own: not the last share of a simplex, nor the upper
+        half of a symmetric matrix.
+    """
+
+    def __init__(self, claim: Claim, state: State) -> None:
+        self.claim, self.state = claim, state
+        sizes = [claim.gibbs.variables[name].size for name in claim.outputs]
+        self._slices = {
+            name: slice(end - size, end)
+            for name, size, end in zip(claim.outputs, sizes, np.cumsum(sizes))
+        }
+        self.current = self._row(state.values)
+        self.size = len(self.current)
+        self.is_discrete = np.repeat([name in claim.priors for name in claim.outputs], sizes)
+        self._terms = claim.terms.at(state.values)
+        self._priors = {name: prior.at(state.values) for name, prior in claim.priors.items()}
+        self._simplexes: list[np.ndarray] = []
+        self.free, self._ties = self._constraints()
+
+    def label(self, component: int) -> str:
+        """Name a component, as in ``theta[3]``."""
+        name = next(name for name, part in self._slices.items() if component < part.stop)
+        shape = self.claim.gibbs.variables[name].shape
+        index = np.unravel_index(component - self._slices[name].start, shape) if shape else ()
+        return f"{name}[{', '.join(map(str, index))}]" if shape else name
+
+    def components(self, name: str) -> np.ndarray:
+        """Return the places of a variable's components in a row."""
+        return np.arange(self.size)[self._slices[name]]
+
+    def values(self, row: np.ndarray) -> dict[str, Any]:
+        """Return the state with this row in it."""
+        return self.state.values | {name: v[0] for name, v in self._variables(row[None]).items()}
+
+    def apply(self, rng: Any, values: Mapping[str, Any]) -> np.ndarray:
+        """Run the step once in Python."""
+        claim, state = self.claim, dict(values)
+        for step in (*claim.before, claim.step, *claim.after):
+            state |= claim.gibbs.apply(step, rng, state)
+        return self._row(state)
+
+    def advance(self, rng: np.random.Generator, rows: np.ndarray, times: int = 1) -> np.ndarray:
+        """Run the step on each row, compiled if it can be."""
+        claim, gibbs, count = self.claim, self.claim.gibbs, len(rows)
+        states = {
+            n: np.broadcast_to(v, (count, *np.shape(v))) for n, v in self.state.values.items()
+        }
+        states |= self._variables(rows)
+        for step in (*claim.before, claim.step, *claim.after):
+            again = step is claim.step and step.is_transition and not claim.before
+            states = gibbs.repeat(step, rng, states, times=times if again else 1)
+        return np.hstack([states[name].reshape(count, -1) for name in claim.outputs], dtype=float)
+
+    def displaced(self, rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Add moves of the free components to rows, keeping the constraints."""
+        return rows + (moves if self._ties is None else moves @ self._ties)
+
+    def log_density(self, rows: np.ndarray) -> np.ndarray:
+        """Return the log density of each row, up to a constant, in parts that sum to it.
+
+        Where the components are independent there is a column for each. Otherwise the first
+        holds everything. A last column holds whatever belongs to no component.
+        """
+        step = max(1, _CHUNK // self.width)
+        parts = np.vstack([self._parts(rows[i : i + step]) for i in range(0, len(rows), step)])
+        return np.where(np.isfinite(parts), parts, -np.inf)
+
+    @cached_property
+    def width(self) -> int:
+        """The number of elements in the log density of one row."""
+        return max(term.shape[1] for term in self._elements(self.current[None]))
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether the components are independent of each other."""
+        return self.size == 1 or self._owners is not None
+
+    def treat_as_one_block(self) -> None:
+        """Give up on independence, which a later evaluation has disproved."""
+        self._owners = None
+
+    def alternatives(self) -> np.ndarray:
+        """Return rows that differ from the current one, far enough to cross any boundary."""
+        far = np.where(self.is_discrete, 1, 2 * np.abs(self.current) + 2)
+        return np.array(
+            [self.current + far, self.current - far, np.where(self.is_discrete, 0, 0.5)]
+        )
+
+    @cached_property
+    def _owners(self) -> sparse.csr_array | None:
+        """The matrix that sums elements by the one component that each depends on, if any does."""
+        if self.size == 1 or self._ties is not None:
+            return None
+        others = self.alternatives()
+        base = np.hstack(self._elements(self.current[None]))
+
+        def changes(chosen: np.ndarray) -> np.ndarray:
+            new = np.hstack(self._elements(np.vstack([np.where(chosen, others, self.current)])))
+            return ~np.isclose(new, base, rtol=1e-13, atol=0, equal_nan=True).all(axis=0)
+
+        owner = sole_causes(changes, self.size)
+        if owner is None:
+            return None
+        places = (np.where(owner == NO_OWNER, self.size, owner), np.arange(len(owner)))
+        return sparse.csr_array((np.ones(len(owner)), places), shape=(self.size + 1, len(owner)))
+
+    def _parts(self, rows: np.ndarray) -> np.ndarray:
+        elements = self._elements(rows)
+        if self._owners is not None:
+            return (self._owners @ np.vstack([term.T for term in elements])).T
+        return np.column_stack([sum(term.sum(axis=1) for term in elements), np.zeros(len(rows))])
+
+    def _elements(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Evaluate the terms, and further ones that rule out what the model cannot take."""
+        count, ruled_out = len(rows), []
+        for name, prior in self._priors.items():
+            # A label out of range has no density, and must not be used as an index either.
+            given = rows[:, self._slices[name]]
+            possible = np.isfinite(prior(*self._arguments(rows))[0]).reshape(count, -1)
+            if possible.shape != given.shape:
+                possible = possible.all(axis=1, keepdims=True)
+            possible = possible & (given == np.round(given))
+            ruled_out.append(~possible)
+            rows = rows.copy()
+            rows[:, self._slices[name]] = np.where(possible, given, 0)
+        # PyMC's density of a simplex takes for granted that its shares sum to 1.
+        ruled_out.extend(np.abs(rows[:, part].sum(axis=-1) - 1) > 1e-5 for part in self._simplexes)
+        terms = [term.reshape(count, -1) for term in self._terms(*self._arguments(rows))]
+        return terms + [np.where(out, -np.inf, 0.0) for out in ruled_out]
+
+    def _arguments(self, rows: np.ndarray) -> list[np.ndarray]:
+        return [self.claim.density.shaped(n, rows[:, part]) for n, part in self._slices.items()]
+
+    def _variables(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        known = self.claim.gibbs.variables
+        return {
+            name: rows[:, part].reshape(len(rows), *known[name].shape).astype(known[name].dtype)
+            for name, part in self._slices.items()
+        }
+
+    def _row(self, values: Mapping[str, Any]) -> np.ndarray:
+        return np.concatenate([np.ravel(values[name]) for name in self._slices], dtype=float)
+
+    def _constraints(self) -> tuple[np.ndarray, sparse.csr_array | None]:
+        """Return the free components, and the matrix that carries their moves to all."""
+        model = self.claim.density.model
+        partner, sign = np.full(self.size, NO_OWNER), np.zeros(self.size)
+        for name in self._slices:
+            places = self.components(name).reshape(self.claim.density.shape(name))
+            variable, value = model[name], self.current[places]
+            kinds = f"{type(variable.owner.op)} {type(model.rvs_to_transforms.get(variable))}"
+            if any(kind in kinds for kind in _SUMMING_TO_A_CONSTANT):
+                partner[places[..., :-1]], sign[places[..., :-1]] = places[..., -1:], -1
+                if "ZeroSum" not in kinds and name not in self._priors:
+                    self._simplexes.append(places.reshape(-1, places.shape[-1]))
+            elif "Corr" in kinds:
+                raise UntestableError(f"{name!r} is a correlation matrix, which has no test")
+            elif name not in self._priors and _is_symmetric(value):
+                below = np.tri(places.shape[-1], k=-1, dtype=bool)
+                partner[places[..., below]] = places.swapaxes(-1, -2)[..., below]
+                sign[places[..., below]] = 1
+        free = np.setdiff1d(np.arange(self.size), partner)
+        if len(free) == self.size:
+            return free, None
+        tied = np.flatnonzero(partner[free] != NO_OWNER)
+        entries = np.r_[np.ones(len(free)), sign[free][tied]]
+        places = np.r_[np.arange(len(free)), tied], np.r_[free, partner[free][tied]]
+        return free, sparse.csr_array((entries, places), shape=(len(free), self.size))
+
+
+def _is_symmetric(value: np.ndarray) -> bool:
+    if value.ndim < 2 or value.shape[-1] != value.shape[-2]:
+        return False
+    return bool(np.abs(value - value.swapaxes(-1, -2)).max() <= 1e-9 * np.abs(value).max())
+
+
+def sole_causes(changes: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray | None:
+    """Find the one input that each output depends on, or return None if any depends on several.
+
+    ``changes(chosen)`` tells which outputs change when the chosen inputs do. Choosing the inputs
+    by each binary digit of their index spells out the cause in 2 log2(size) calls.
+    """
+    cause, has_cause = np.zeros((), int), np.zeros((), bool)
+    for digit in range(math.ceil(math.log2(max(size, 2)))):
+        chosen = (np.arange(size) >> digit) % 2 == 1
+        ones, zeros = changes(chosen), changes(~chosen)
+        if (ones & zeros).any() or (digit and ((ones | zeros) != has_cause).any()):
+            return None
+        cause, has_cause = cause + (ones.astype(int) << digit), ones | zeros
+    return np.where(has_cause, cause, NO_OWNER) if cause.max() < size else None

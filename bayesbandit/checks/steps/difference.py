@@ -1,0 +1,210 @@
+"""How a wrong step differs from its conditional, in words and as data for a plot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesbandit.checks.steps.conditional import Conditional
+from bayesbandit.checks.steps.jacobian import NotSmoothError, StepMap
+from bayesbandit.checks.steps.metropolis import Metropolis
+from bayesbandit.gibbs.steps import StepError
+
+_QUANTILES = (np.arange(20_000) + 0.5) / 20_000
+# A log ratio with a smaller sd than this is measured better by reweighting than by sampling.
+_MILD = 0.12
+
+
+@dataclass(frozen=True)
+class ConditionalEvidence:
+    """One component of a step, beside the model's conditional, at one state.
+
+    Attributes
+    ----------
+    drawn, true
+        Samples of the step's distribution and of the conditional.
+    ratio
+        Where the change of variables applies: values, and at each the log of the model's density
+        over the step's, less its mean. It shows errors too small to see in the samples.
+    """
+
+    label: str
+    drawn: np.ndarray
+    true: np.ndarray
+    is_discrete: bool
+    ratio: tuple[np.ndarray, np.ndarray] | None
+
+
+def difference(
+    conditional: Conditional,
+    rng: np.random.Generator,
+    rows: int,
+    component: int | None,
+    step_map: StepMap | None,
+) -> tuple[list[str], ConditionalEvidence]:
+    """Return phrases that say how the step differs, and the evidence on its worst component."""
+    start = np.broadcast_to(conditional.current, (rows, conditional.size))
+    drawn = conditional.advance(rng, start[:3000], 60) if conditional.claim.is_transition else None
+    drawn = conditional.advance(rng, start) if drawn is None else drawn
+    own = np.concatenate([conditional.components(n) for n in conditional.claim.step.outputs])
+    dependence = []
+    if conditional.is_separable:
+        component = component or 0
+        true = _by_quadrature(conditional, drawn, component)
+    else:
+        block = _by_metropolis(conditional, drawn, rng)
+        errors = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
+        component = int(own[np.argmax(errors)])
+        true = block[:, component]
+        dependence = _dependence(conditional, drawn, block, own[:50])
+
+    shift, log_scale = _shift_and_log_scale(drawn[:, component], true)
+    errors = np.hypot(len(drawn) ** -0.5, 0 if conditional.is_separable else 0.03) * np.ones(2)
+    ratio = None
+    if step_map and (points := _log_ratios(step_map, rng, component)):
+        values, logs = points
+        if logs.std() < _MILD:
+            component, (shift, log_scale), errors = _by_reweighting(
+                values, logs, own if not conditional.is_separable else np.array([component])
+            )
+            true = true if conditional.is_separable else block[:, component]
+        ratio = values[:, component], logs
+
+    label, is_discrete = conditional.label(component), bool(conditional.is_discrete[component])
+    evidence = ConditionalEvidence(label, drawn[:, component], true, is_discrete, ratio)
+    phrases = _phrases(evidence, conditional.size == 1, shift, log_scale, errors)
+    return phrases + dependence, evidence
+
+
+def _phrases(
+    evidence: ConditionalEvidence,
+    is_alone: bool,
+    shift: float,
+    log_scale: float,
+    errors: np.ndarray,
+) -> list[str]:
+    drawn, true, label = evidence.drawn, evidence.true, evidence.label
+    subject = "it" if is_alone else label
+
+    def its(quantity: str) -> str:
+        return f"its {quantity}" if is_alone else f"the {quantity} of {label}"
+
+    if np.ptp(drawn) == 0 or np.ptp(true) == 0:
+        return [f"{subject} is always {drawn[0]:.4g}"] if np.ptp(true) > 0 else []
+    if evidence.is_discrete and len(values := np.unique(np.r_[drawn, true])) <= 5:
+        value = max(values, key=lambda v: np.mean(drawn == v) - np.mean(true == v))
+        shares = np.mean(drawn == value), np.mean(true == value)
+        return [f"{subject} is {value:.0f} with probability {shares[0]:.3f}, not {shares[1]:.3f}"]
+
+    phrases = []
+    # Whichever error is far the smaller would only distract.
+    least = np.maximum(4 * errors, 0.1 * max(min(abs(shift), 1), abs(log_scale)))
+    if abs(log_scale) > least[1]:
+        factor = np.exp(abs(log_scale))
+        size = f"{factor:,.1f} times" if factor > 1.45 else f"{100 * abs(np.expm1(log_scale)):.2g}%"
+        phrases.append(f"{its('sd')} is {size} too {'large' if log_scale > 0 else 'small'}")
+    if abs(shift) > least[0]:
+        size = f"{abs(shift):,.0f}" if abs(shift) > 10 else f"{abs(shift):.2g}"
+        phrases.append(f"{its('mean')} is {size} sd too {'high' if shift > 0 else 'low'}")
+    for side, sign in (("below", 1), ("above", -1)):
+        edge, inner = np.quantile(sign * drawn, [0, 0.01])
+        missed = np.mean(sign * true < edge)
+        # A sharp edge has the draws piled up against it; a tail has not.
+        is_sharp = inner - edge < 0.05 * np.subtract(*np.quantile(drawn, [0.84, 0.16]))
+        if is_sharp and missed > 0.01 + 20 / len(drawn) and not evidence.is_discrete:
+            phrases.append(
+                f"{subject} is never {side} {sign * edge:.3g}, "
+                f"where {missed:.0%} of the conditional lies"
+            )
+    return phrases
+
+
+def _shift_and_log_scale(drawn: np.ndarray, true: np.ndarray) -> tuple[float, float]:
+    """Compare means, in true sds, and sds. Clipping the far tails makes sure that both exist."""
+    drawn, true = (np.clip(x, *np.quantile(x, [0.002, 0.998])) for x in (drawn, true))
+    shift, scale = (drawn.mean() - true.mean()) / true.std(), drawn.std() / true.std()
+    return float(np.nan_to_num(shift, posinf=1e9, neginf=-1e9)), float(np.nan_to_num(np.log(scale)))
+
+
+def _dependence(
+    conditional: Conditional, drawn: np.ndarray, true: np.ndarray, among: np.ndarray
+) -> list[str]:
+    if len(among) < 2:
+        return []
+    ours, theirs = (np.nan_to_num(np.corrcoef(x[:, among].T)) for x in (drawn, true))
+    i, j = np.unravel_index(np.triu(np.abs(ours - theirs), 1).argmax(), ours.shape)
+    if abs(ours[i, j] - theirs[i, j]) < 0.1 + 4 / np.sqrt(len(drawn)):
+        return []
+    pair = f"{conditional.label(among[i])} and {conditional.label(among[j])}"
+    return [f"the correlation of {pair} is {ours[i, j]:.2f}, not {theirs[i, j]:.2f}"]
+
+
+def _by_quadrature(conditional: Conditional, drawn: np.ndarray, component: int) -> np.ndarray:
+    """Return evenly spaced quantiles of one component, from a grid refined where its mass is."""
+    own, is_discrete = drawn[:, component], conditional.is_discrete[component]
+    centre = np.median(own)
+    reach = (own.std() or abs(centre) or 1) * np.geomspace(1e-3, 1e9, 50)
+    new = np.r_[np.quantile(own, np.linspace(0, 1, 20)), centre - reach, centre + reach]
+    grid = logs = np.empty(0)
+    for _ in range(6):
+        new = np.setdiff1d(np.round(new) if is_discrete else new, grid)
+        if len(new):
+            rows = np.tile(drawn[0], (len(new), 1))
+            rows[:, component] = new
+            order = np.argsort(np.r_[grid, new])
+            grid = np.r_[grid, new][order]
+            logs = np.r_[logs, conditional.log_density(rows)[:, component]][order]
+        density = np.nan_to_num(np.exp(logs - logs.max()))
+        bound = np.maximum(density[1:], density[:-1]) * np.diff(grid)
+        new = np.interp(special.ndtr(np.linspace(-4, 4, 80)), _running_share(bound), grid)
+    if is_discrete:
+        shares = _running_share(density * np.gradient(grid))[1:]
+        return grid[np.minimum(np.searchsorted(shares, _QUANTILES), len(grid) - 1)]
+    masses = (density[1:] + density[:-1]) * np.diff(grid)
+    return np.interp(_QUANTILES, _running_share(masses), grid)
+
+
+def _running_share(masses: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.cumsum(masses)] / (masses.sum() or 1)
+
+
+def _by_metropolis(
+    conditional: Conditional, drawn: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a sample of a block's conditional, by many updates of the step's own draws."""
+    rows = drawn[: max(60, min(400, 40_000 // conditional.width))]
+    density, kept = conditional.log_density(rows), []
+    for turn in range(80):
+        kernel = Metropolis(conditional, rows, rng)
+        for _ in range(8):
+            rows, density = kernel.update(rows, density, rescue=True)
+        if turn >= 40:
+            kept.append(rows)
+    return np.vstack(kept)
+
+
+def _log_ratios(
+    step_map: StepMap, rng: np.random.Generator, component: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return draws of the step, evenly spread in each variate, and the log ratio at each."""
+    count = int(np.clip(6000 // step_map.calls_per_point, 20, 200))
+    scores = special.ndtri((np.arange(count) + 0.5) / count)
+    points = rng.permuted(np.repeat(scores[:, None], step_map.size, axis=1), axis=0)
+    try:
+        values, ratios = step_map.log_ratios(points)
+    except (NotSmoothError, StepError):
+        return None
+    logs = ratios[:, component if step_map.is_by_component else 0]
+    usable = ~np.isnan(logs)
+    return (values[usable], logs[usable] - logs[usable].mean()) if usable.sum() > 10 else None
+
+
+def _by_reweighting(
+    values: np.ndarray, logs: np.ndarray, among: np.ndarray
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """Return the worst component, its shift and log scale to first order, and their errors."""
+    u = (values[:, among] - values[:, among].mean(axis=0)) / values[:, among].std(axis=0)
+    effects = -np.array([logs @ u, logs @ u**2 / 2]) / len(logs)
+    worst = int(np.nanargmax(np.hypot(*effects)))
+    error = 0 if len(among) == 1 else logs.std() / np.sqrt(len(logs))
+    return int(among[worst]), effects[:, worst], np.full(2, error)

@@ -1,0 +1,158 @@
+"""Testing each step at several states, on the user's data and on the calibration data."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesbandit._runtime.progress import progress_bar
+from bayesbandit._runtime.seeding import Seed, spawn_generators
+from bayesbandit.checks.calibration_problem import on_calibration_data
+from bayesbandit.checks.finding import Finding
+from bayesbandit.checks.problem import Problem
+from bayesbandit.checks.steps import findings
+from bayesbandit.checks.steps.claims import Claim, claim_of
+from bayesbandit.checks.steps.conditional import Conditional
+from bayesbandit.checks.steps.density import Density, UntestableError, reading_the_model
+from bayesbandit.checks.steps.flux import UnusableStateError, flux_test
+from bayesbandit.checks.steps.graphs import without_compiler
+from bayesbandit.checks.steps.jacobian import change_of_variables
+from bayesbandit.checks.steps.states import states_before_steps
+from bayesbandit.gibbs.sampler import Gibbs
+from bayesbandit.gibbs.steps import Step, StepError
+
+# The flux test's first round takes as many draws as fit these numbers of array elements.
+_ELEMENTS, _ELEMENTS_AFTER_EXACT_TEST = 300_000, 40_000
+_FEWEST_DRAWS, _MOST_DRAWS, _MOST_DRAWS_IN_PYTHON = 100, 20_000, 2_000
+_FLUX_STATES = ("typical", "far-out")
+
+
+@dataclass
+class _Setting:
+    """A sampler and its model on one data set."""
+
+    gibbs: Gibbs
+    model: object
+    place: str
+    rng: np.random.Generator
+    _density: Density | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.states = states_before_steps(self.gibbs, self.rng)
+
+    def claim(self, step: Step) -> Claim:
+        with reading_the_model():
+            self._density = self._density or Density(self.model)
+            return claim_of(step, self.gibbs, self._density)
+
+
+def check_steps(
+    problem: Problem,
+    *,
+    false_alarm: float,
+    random_seed: Seed,
+    executor: Executor | None = None,
+    progressbar: bool = True,
+) -> list[Finding]:
+    """Test each step against the PyMC model's own log density, and return a Finding for each.
+
+    The work is small and always runs here, so ``executor`` is not used.
+    """
+    if problem.gibbs is None:
+        reason = "the sampler is a loop of your own; write it as a bb.Gibbs to test its steps"
+        return [Finding("steps", "not run", "the steps were not tested", reason)]
+    rngs = spawn_generators(random_seed, 2)
+    with without_compiler():
+        settings = [_Setting(problem.gibbs, problem.joint_model, "", rngs[0])]
+        if (small := on_calibration_data(problem)) and small.gibbs:
+            settings.append(
+                _Setting(small.gibbs, small.joint_model, " on the calibration data", rngs[1])
+            )
+        # A sampler may choose its steps by its data, so each setting brings its own.
+        jobs: dict[str, list[tuple[_Setting, Step]]] = {
+            step.name: [] for step in problem.gibbs.steps if not step.is_derived
+        }
+        for setting in settings:
+            for step in setting.gibbs.steps:
+                jobs.get(step.name, []).append((setting, step))
+        share = false_alarm / max(1, len(jobs) * len(settings) * len(_FLUX_STATES))
+        results = {}
+        with progress_bar("Testing each step", len(jobs), progressbar) as advance:
+            for name, where in jobs.items():
+                results[name] = _judge(where, share)
+                advance(1)
+    return [findings.unless_followers_failed(finding, results) for finding in results.values()]
+
+
+def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
+    """Run the exact test wherever it applies, and then the flux test, until one fails."""
+    trials = []
+    for setting, step in where:
+        try:
+            claim = setting.claim(step)
+            with reading_the_model():
+                conditionals = [Conditional(claim, state) for state in setting.states[step]]
+                width = conditionals[0].width
+        except UntestableError as reason:
+            if not trials:
+                return findings.not_run(step, str(reason))
+            continue
+        rounding, exact = _rounding(claim), {}
+        for conditional in conditionals:
+            if identity := change_of_variables(conditional, setting.rng, rounding):
+                if not identity.holds:
+                    draws = _draws(claim, width, _ELEMENTS)
+                    return findings.failed_exactly(identity, setting.rng, draws, setting.place)
+                exact[conditional] = identity
+        trials.append((setting, conditionals, width, exact))
+
+    identities = [identity for *_, exact in trials for identity in exact.values()]
+    fluxes, trouble = [], "the model gives no density to the states that the sampler reaches"
+    for setting, conditionals, width, exact in trials:
+        for conditional in _for_flux(conditionals, exact):
+            elements = _ELEMENTS_AFTER_EXACT_TEST if conditional in exact else _ELEMENTS
+            draws = _draws(conditional.claim, width, elements)
+            try:
+                is_wrong, flux = flux_test(conditional, setting.rng, draws, false_alarm)
+            except UnusableStateError:
+                continue
+            except StepError as error:
+                trouble = str(error)
+                continue
+            if is_wrong:
+                draws = _draws(conditional.claim, width, _ELEMENTS)
+                return findings.failed_in_flux(conditional, flux, setting.rng, draws, setting.place)
+            fluxes.append((conditional, flux))
+    return findings.without_failure(trials[0][1][0].claim, identities, fluxes, trouble)
+
+
+def _for_flux(conditionals: list[Conditional], exact: dict) -> list[Conditional]:
+    """Choose a typical state and another, preferring those that the exact test could not judge."""
+    first, *others = conditionals
+    others.sort(key=lambda c: (c in exact, c.state.kind != "far-out"))
+    return [first, *others][: len(_FLUX_STATES)]
+
+
+def _draws(claim: Claim, width: int, elements: int) -> int:
+    gibbs = claim.gibbs
+    state_size = sum(variable.size for variable in gibbs.variables.values())
+    in_python = any(s.name in gibbs.python_only for s in (claim.step, *claim.after))
+    most = _MOST_DRAWS_IN_PYTHON if in_python else _MOST_DRAWS
+    return int(np.clip(elements // (width + state_size + 10), _FEWEST_DRAWS, most))
+
+
+def _rounding(claim: Claim) -> float:
+    """The relative error that the step and the model may each have in the same number."""
+    is_single = claim.density.is_single_precision() or any(
+        _was_single(value) for value in claim.gibbs.data.values()
+    )
+    return 4e-7 if is_single else 4e-15
+
+
+def _was_single(value: object) -> bool:
+    """Whether numbers fill a float32's digits and no more, as those widened from one do."""
+    numbers = np.ravel(value)[:20] if isinstance(value, np.ndarray | np.floating | float) else None
+    if numbers is None or numbers.dtype.kind != "f":
+        return False
+    narrow = numbers.astype(np.float32)
+    return bool((narrow == numbers).all() and any(float(str(v)) != float(v) for v in narrow))

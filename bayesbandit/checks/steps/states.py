@@ -1,0 +1,54 @@
+"""The states at which steps are tested: ones that the sampler itself can reach.
+
+They are taken from the sweep, just before each step runs. So they meet every constraint, and
+hold derived quantities exactly as fresh or as stale as the step will find them.
+"""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesbandit.checks.steps.quantiles import QuantileGenerator
+from bayesbandit.gibbs.sampler import Gibbs
+from bayesbandit.gibbs.steps import Step, StepError
+
+# What each sweep is: None is burn-in. Far-out sweeps draw with their normal scores inflated.
+_SWEEPS = ("early", *[None] * 5, "typical", "typical", "typical", *["far-out"] * 3)
+_INFLATION, _FARTHEST = 3.0, 5.0
+
+
+@dataclass(frozen=True)
+class State:
+    """The value of every variable, at an "early", "typical" or "far-out" point of a chain."""
+
+    kind: str
+    values: dict[str, Any]
+
+
+def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, list[State]]:
+    """Run a short chain, and return the states that each step met, typical ones first."""
+
+    def inflated(_: int, count: int) -> np.ndarray:
+        return _FARTHEST * np.tanh(rng.normal(0, _INFLATION / _FARTHEST, count))
+
+    stand_in = QuantileGenerator(inflated, rng.bit_generator)
+    met: dict[Step, list[State]] = {step: [] for step in gibbs.steps}
+    values = gibbs.initial_state(rng)
+    # A wrong step can drive the chain to where another raises. The states so far still serve.
+    with contextlib.suppress(StepError):
+        for kind in _SWEEPS:
+            for step in gibbs.steps:
+                if kind:
+                    met[step].append(State(kind, values))
+                new = None
+                if kind == "far-out":
+                    with contextlib.suppress(StepError):
+                        new = gibbs.apply(step, stand_in, values)
+                values = values | (new or gibbs.apply(step, rng, values))
+    for step, states in met.items():
+        states.reverse()
+        states.sort(key=lambda state: state.kind != "typical")
+        met[step] = states or [State("early", values)]
+    return met

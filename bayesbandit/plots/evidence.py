@@ -1,0 +1,104 @@
+"""Plots of the evidence that a step, a sweep or a user's own loop is wrong."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import stats
+
+from bayesbandit._runtime.errors import InputError
+from bayesbandit._runtime.text import plot_label
+from bayesbandit.checks.finding import Finding
+
+_SAMPLER, _MODEL = "#d55e00", "#0072b2"
+_RANK_BINS = 16
+
+
+def plot_conditional(finding: Finding) -> Figure:
+    """Plot a wrong step's distribution over the model's conditional, in its worst component.
+
+    Where the exact test applies, a second panel has the log ratio of the two densities. It is
+    flat for a right step, and shows an error that is too small to see in the first.
+
+    Parameters
+    ----------
+    finding
+        A failed finding of the "steps" test, from ``Report.findings``.
+    """
+    evidence = finding.evidence
+    if finding.test != "steps" or evidence is None:
+        raise InputError(f"only a failed step has a conditional to plot, not: {finding.message}")
+    figure = Figure(figsize=(9 if evidence.ratio else 5.5, 3.2), layout="constrained")
+    panels = figure.subplots(1, 2 if evidence.ratio else 1, squeeze=False)[0]
+    ends = [np.quantile(sample, [0.004, 0.99]) for sample in (evidence.drawn, evidence.true)]
+    whole = np.min(ends), np.max(ends)
+    for sample, (low, high), label, style in (
+        (
+            evidence.true,
+            ends[1],
+            "the model's conditional",
+            {"color": _MODEL, "fill": True, "alpha": 0.35},
+        ),
+        (evidence.drawn, ends[0], "the step's draws", {"color": _SAMPLER, "linewidth": 1.6}),
+    ):
+        if evidence.is_discrete:
+            width = max(1, (whole[1] - whole[0]) // 60)
+            edges = np.arange(whole[0] - 0.5, whole[1] + width + 0.5, width)
+        else:
+            # Each gets bins of its own, since one may be far the narrower.
+            margin = (high - low) / 10 or (whole[1] - whole[0]) / 100 or 1
+            edges = np.linspace(max(low - margin, sample.min()), high + margin, 40)
+        heights = np.histogram(sample, edges)[0] / (len(sample) * np.diff(edges))
+        panels[0].stairs(heights, edges, label=label, **style)
+    panels[0].set_ylabel("probability" if evidence.is_discrete else "density")
+    panels[0].margins(y=0.3)
+    panels[0].legend(frameon=False, loc="upper right")
+    if evidence.is_discrete:
+        panels[0].locator_params(axis="x", integer=True)
+    if evidence.ratio:
+        panels[1].axhline(0, color=_MODEL, alpha=0.6, label="a right step")
+        panels[1].plot(*evidence.ratio, ".", color=_SAMPLER, markersize=4, label="this step")
+        panels[1].set_ylabel("log (model's density / step's)")
+        panels[1].legend(frameon=False)
+    for panel in panels:
+        panel.set_xlabel(plot_label(evidence.label))
+        _tidy(panel)
+    figure.suptitle(plot_label(finding.message))
+    return figure
+
+
+def plot_calibration(finding: Finding) -> Figure:
+    """Plot rank histograms, which are flat for a right sampler, for the worst quantities.
+
+    A slope is a bias, a U means draws that are too narrow, and a hump draws that are too wide.
+    The band holds 99% of a right sampler's bars.
+
+    Parameters
+    ----------
+    finding
+        A finding of the "calibration" or "joint" test, from ``Report.findings``.
+    """
+    evidence = finding.evidence
+    if finding.test not in ("calibration", "joint") or evidence is None:
+        raise InputError(f"only calibration or a joint test has ranks to plot: {finding.message}")
+    count = len(evidence.ranks)
+    columns = 2 if count == 4 else min(count, 3)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(max(5.5, 3 * columns), 0.8 + 2 * rows), layout="constrained")
+    for place, (label, ranks) in enumerate(evidence.ranks.items()):
+        panel = figure.add_subplot(rows, columns, place + 1)
+        counts, edges = np.histogram(ranks, _RANK_BINS, (0, 1))
+        band = stats.binom.interval(0.99, len(ranks), 1 / _RANK_BINS)
+        panel.axhspan(*band, color=_MODEL, alpha=0.2, linewidth=0)
+        panel.stairs(counts, edges, color=_SAMPLER, linewidth=1.6)
+        panel.set_title(plot_label(label), fontsize="medium")
+        panel.set_xlim(0, 1)
+        if place % columns == 0:
+            panel.set_ylabel("data sets")
+        _tidy(panel)
+    figure.supxlabel(evidence.meaning, fontsize="medium")
+    figure.suptitle(plot_label(finding.message))
+    return figure
+
+
+def _tidy(panel: Axes) -> None:
+    panel.spines[["top", "right"]].set_visible(False)
