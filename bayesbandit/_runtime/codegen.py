@@ -9,13 +9,16 @@ from numba.core.errors import TypingError
 
 # For compiled functions that only other compiled functions call.
 INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+# For those so small that a call would cost as much as the work.
+INLINED = {**INNER, "forceinline": True}
 
 
 def define(header: str, body: Sequence[str], namespace: Mapping[str, Any]) -> Callable[..., Any]:
     """Return the function ``def <header>:`` with these lines, seeing ``np`` and ``namespace``."""
     scope = {"np": np, "__name__": __name__, **namespace}
-    exec("\n    ".join([f"def {header}:", *body]), scope)
-    return scope[header.partition("(")[0]]
+    defined: dict[str, Callable[..., Any]] = {}
+    exec("\n    ".join([f"def {header}:", *body]), scope, defined)
+    return defined.popitem()[1]
 
 
 def is_none(numba_type: Any) -> bool:

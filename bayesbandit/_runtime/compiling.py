@@ -14,7 +14,7 @@ import numba
 import numpy as np
 
 from bayesbandit._runtime import elementwise, generator, references  # noqa: F401
-from bayesbandit._runtime.codegen import INNER
+from bayesbandit._runtime.codegen import INLINED
 from bayesbandit._runtime.numpy_forms import broadcasting
 from bayesbandit._runtime.rewriting import NumPyCompiler
 
@@ -60,7 +60,7 @@ def _compile(function: FunctionType, from_python: bool, callers: tuple[Any, ...]
             defaults or None,
             tuple(map(CellType, cells)),
         )
-        options = {"error_model": "numpy"} if from_python else INNER
+        options = {"error_model": "numpy"} if from_python else INLINED
         jit = numba.njit(nogil=True, boundscheck=True, pipeline_class=NumPyCompiler, **options)
         _compiled[key] = jit(copy)
     return _compiled[key]

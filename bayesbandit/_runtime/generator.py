@@ -21,7 +21,7 @@ from numba.extending import (
 from numba.np.random import distributions, generator_core
 
 from bayesbandit._runtime import multivariate
-from bayesbandit._runtime.codegen import INNER, broadcast_lines, define, is_none
+from bayesbandit._runtime.codegen import INLINED, INNER, broadcast_lines, define, is_none
 
 
 class CheckedGeneratorType(types.Type):
@@ -116,7 +116,7 @@ def _add_univariate(method: str, parameters: str, valid: str, dtype: str) -> Non
     )
     # One signature, so that whole-number parameters neither recompile nor divide as integers.
     signature = (CHECKED_GENERATOR, *[types.float64] * len(names))
-    draw_one = numba.njit(**INNER)(one)
+    draw_one = numba.njit(**INLINED)(one)
     header = f"{method}(rng, {parameters + ', ' if parameters else ''}size=None)"
 
     def choose(kinds: dict[str, Any]) -> Any:
@@ -128,7 +128,7 @@ def _add_univariate(method: str, parameters: str, valid: str, dtype: str) -> Non
         return define(header, body, {"draw_one": draw_one})
 
     typer = define(header, ["return choose(locals())"], {"choose": choose})
-    overload_method(CheckedGeneratorType, method, jit_options=INNER)(typer)
+    overload_method(CheckedGeneratorType, method, jit_options=INLINED)(typer)
 
 
 for _table, _dtype in ((_CONTINUOUS, "float64"), (_DISCRETE, "int64")):

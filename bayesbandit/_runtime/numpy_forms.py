@@ -11,7 +11,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import overload
 
 from bayesbandit._runtime import elementwise
-from bayesbandit._runtime.codegen import INNER, broadcast_lines, define, is_none
+from bayesbandit._runtime.codegen import INLINED, INNER, broadcast_lines, define, is_none
 
 
 def _compiled_only(choose: Callable[..., Any]) -> Callable[..., Any]:
@@ -153,11 +153,14 @@ def broadcasting(draw_one: Any) -> Callable[..., Any]:
 
     def choose(kinds: dict[str, Any]) -> Any:
         given = {name: kinds[name] for name in names}
-        body = broadcast_lines("draw_one(rng, *floats({}))", given, None, "float64")
-        return define(header, body, {"draw_one": draw_one, "floats": floats, "inf": np.inf})
+        body = broadcast_lines("one(rng, {})", given, None, "float64")
+        return define(header, body, {"one": one, "inf": np.inf})
 
-    as_float = ", ".join(f"np.float64({name})" for name in names)
-    floats = numba.njit(**INNER)(define(f"floats({', '.join(names)})", [f"return {as_float}"], {}))
+    # Casting first keeps whole-number arguments from compiling it all again.
+    call = f"return draw_one(rng, {', '.join(f'np.float64({name})' for name in names)})"
+    one = numba.njit(**INLINED)(
+        define(f"one(rng, {', '.join(names)})", [call], {"draw_one": draw_one})
+    )
     namespace = {"choose": choose, "inf": np.inf}
     return _compiled_only(define(header, ["return choose(locals())"], namespace))
 

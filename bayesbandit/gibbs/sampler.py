@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from bayesbandit._runtime.errors import InputError, suggest, users_code, whole_number
+from bayesbandit._runtime.errors import InputError, listing, suggest, users_code, whole_number
 from bayesbandit._runtime.memory import require_memory
 from bayesbandit._runtime.multivariate import CholeskyGenerator
 from bayesbandit._runtime.parallel import core_count
@@ -75,10 +75,10 @@ class Gibbs:
         self.data = {
             name: as_datum(value) for name, value in ({} if data is None else data).items()
         }
-        self.steps = wire(steps, self.data)
         self.init = init
+        self._first_start = self._start(trial_generator(0))
+        self.steps = wire(steps, self.data, self._first_start)
         self.labels = labels_for([name for s in self.steps for name in s.outputs], dims, coords)
-        self._first_start = self._start(trial_generator(len(self.steps)))
         self.labels.validate({name: value.shape for name, value in self._first_start.items()})
 
     def __repr__(self) -> str:
@@ -166,8 +166,8 @@ class Gibbs:
     def pymc_steps(self, model: Any = None) -> list[Any]:
         """Return these steps as step methods for ``pm.sample(step=...)``.
 
-        PyMC assigns its own methods, such as NUTS, to the model's other variables. Give those
-        to the steps as entries of ``data``, whose values serve only as examples of their shape.
+        PyMC assigns its own methods, such as NUTS, to the model's other variables. List those
+        that the steps read in ``init``, with no step of their own. PyMC chooses the starts.
 
         Parameters
         ----------
@@ -182,6 +182,11 @@ class Gibbs:
     def variables(self) -> dict[str, Variable]:
         """Each variable's shape and type, in the order of the steps."""
         variables = variables_of(self._trials)
+        if undrawn := [name for name in self._first_start if name not in variables]:
+            raise InputError(
+                f"no step draws {listing(undrawn)}; add a step for it, move it from init to data "
+                "if it is a constant, or let PyMC draw it with pymc_steps"
+            )
         self.labels.validate({name: variable.shape for name, variable in variables.items()})
         return variables
 
@@ -245,9 +250,9 @@ class Gibbs:
 
     def _start(self, rng: np.random.Generator) -> State:
         if not callable(self.init):
-            return starting_values(self.init, self.steps)
+            return starting_values(self.init)
         with users_code("init", getattr(getattr(self.init, "__code__", None), "co_filename", None)):
-            return starting_values(self.init(rng), self.steps)
+            return starting_values(self.init(rng))
 
     def _names(self, var_names: Sequence[str] | None) -> list[str]:
         if var_names is None:

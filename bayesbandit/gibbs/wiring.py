@@ -43,11 +43,22 @@ def as_datum(value: Any) -> Any:
     return array[()] if array.ndim == 0 else array
 
 
-def wire(functions: Sequence[Callable[..., Any]], data: Mapping[str, Any]) -> tuple[Step, ...]:
+def wire(
+    functions: Sequence[Callable[..., Any]], data: Mapping[str, Any], started: Collection[str]
+) -> tuple[Step, ...]:
     """Return the steps, with every parameter traced to a variable, a datum or its default."""
     if not isinstance(functions, (list, tuple)) or not functions:
         raise InputError(f"steps must be a list of one or more functions, not {functions!r}")
     variables = dict.fromkeys(name for f in functions for name in declared_outputs(f))
+    drawn = list(variables)
+    # What init starts and a step reads, but no step draws, is left for PyMC to draw.
+    read = {parameter.name for f in functions for parameter in declared_parameters(f)}
+    for name in started:
+        if name in data and name not in drawn:
+            raise InputError(f"{name!r} is in both init and data; a constant belongs in data")
+        if name not in drawn and name not in read:
+            raise InputError(f"init has {name!r}, which no step draws{suggest(str(name), drawn)}")
+        variables[name] = None
     for name in variables:
         if name in _RESERVED:
             raise InputError(f"{name!r} is reserved and cannot be a variable; rename the step")
@@ -61,6 +72,7 @@ def wire(functions: Sequence[Callable[..., Any]], data: Mapping[str, Any]) -> tu
     for function in functions:
         steps.append(_connect(function, variables, data, steps))
     _refuse_misspelt_settings(steps, data)
+    require_starts(steps, data, started)
     return tuple(steps)
 
 
@@ -127,28 +139,26 @@ def _refuse_misspelt_settings(steps: Sequence[Step], data: Mapping[str, Any]) ->
                 )
 
 
-def starting_values(given: Any, steps: Sequence[Step]) -> dict[str, Any]:
-    """Validate the result of ``init``: it must cover whatever is read before it is drawn."""
-    if not isinstance(given, Mapping):
-        raise InputError(f"init must be a dict, or a function of rng that returns one: {given!r}")
-    variables = {name for step in steps for name in step.outputs}
-    state = {}
-    for name, value in given.items():
-        if name not in variables:
-            raise InputError(
-                f"init has {name!r}, which no step draws (a constant belongs in data)"
-                + suggest(str(name), sorted(variables))
-            )
-        array = numeric(value)
-        if array is None or not np.isfinite(array).all():
-            raise InputError(f"init for {name!r} must be finite numbers, not {value!r}")
-        state[name] = array[()]
-    known = set(state)
+def require_starts(steps: Sequence[Step], data: Collection[str], started: Collection[str]) -> None:
+    """Refuse an ``init`` that lacks a variable which is read before it is drawn."""
+    known = {*data, *started}
     for step in steps:
         for name in step.inputs:
-            if name in variables and name not in known:
+            if name not in known:
                 raise InputError(
                     f"step {step.name!r} reads {name!r} before it is drawn; add {name!r} to init"
                 )
         known.update(step.outputs)
+
+
+def starting_values(given: Any) -> dict[str, Any]:
+    """Return the result of ``init`` as NumPy values."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"init must be a dict, or a function of rng that returns one: {given!r}")
+    state = {}
+    for name, value in given.items():
+        array = numeric(value)
+        if array is None or not np.isfinite(array).all():
+            raise InputError(f"init for {name!r} must be finite numbers, not {value!r}")
+        state[name] = array[()]
     return state

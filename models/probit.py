@@ -1,0 +1,76 @@
+"""Probit regression by data augmentation (Albert and Chib, 1993).
+
+y_i = 1 where z_i > 0, z ~ N(X beta, I), beta ~ N(0, beta_sd² I).
+"""
+
+from typing import Any
+
+import numpy as np
+
+import bayesbandit as bb
+
+Array = np.ndarray
+Rng = np.random.Generator
+
+
+def z(rng: Rng, beta: Array, X: Array, low: Array, high: Array) -> Array:
+    return bb.truncated_normal(rng, X @ beta, 1.0, low, high)
+
+
+def beta(rng: Rng, z: Array, X: Array, precision: Array) -> Array:
+    return bb.normal_from_precision(rng, precision, z @ X)
+
+
+def sampler(X: Any, y: Any, beta_sd: float = 2.5) -> bb.Gibbs:
+    X, y = np.column_stack([X]).astype(float), np.asarray(y)
+    if y.shape != (len(X),) or np.any((y != 0) & (y != 1)) or not 0 < beta_sd < np.inf:
+        raise bb.InputError("y needs a 0 or a 1 for each row of X, and beta_sd must be above 0")
+    precision = X.T @ X + np.eye(X.shape[1]) / beta_sd**2
+    data = {
+        "X": X,
+        "precision": precision,
+        "low": np.where(y == 1, 0, -np.inf),
+        "high": np.where(y == 1, np.inf, 0),
+    }
+    return bb.Gibbs(
+        [z, beta],
+        init=lambda rng: {"beta": rng.normal(0, np.sqrt(len(X) / precision.diagonal()))},
+        data=data,
+        dims={"z": "observation", "beta": "predictor"},
+    )
+
+
+def _predictor(X: Any, beta_sd: float) -> Any:
+    import pymc as pm
+
+    X = np.column_stack([X]).astype(float)
+    pm.modelcontext(None).add_coords({"observation": range(len(X)), "predictor": range(X.shape[1])})
+    return pm.math.dot(X, pm.Normal("beta", 0, beta_sd, dims="predictor"))
+
+
+def pymc_model(X: Any, y: Any, beta_sd: float = 2.5) -> Any:
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.Bernoulli("y", pm.math.invprobit(_predictor(X, beta_sd)), observed=y)
+    return model
+
+
+def pymc_joint(X: Any, y: Any, beta_sd: float = 2.5) -> Any:
+    import pymc as pm
+
+    with pm.Model() as model:
+        z = pm.Normal("z", _predictor(X, beta_sd), 1, dims="observation")
+        pm.Bernoulli("y", pm.math.where(z > 0, 1.0, 0.0), observed=y)
+    return model
+
+
+def example_data(n: int = 500) -> dict[str, Any]:
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.ones(n), rng.normal(size=(n, 3))])
+    return {"X": X, "y": (rng.normal(X @ [-0.3, 0.8, -0.5, 0.2]) > 0).astype(int)}
+
+
+def calibration_data() -> dict[str, Any]:
+    X = np.array([[1, -0.5], [1, 0.8], [1, 2.0], [1, 1.1]])
+    return {"X": X, "y": np.array([0, 1, 1, 0]), "beta_sd": 0.8}
