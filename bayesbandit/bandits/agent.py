@@ -69,6 +69,7 @@ class Agent:
         self._positions = {name: position for position, name in enumerate(self._arms)}
         # A memoryview reads and writes single numbers several times faster than an array does.
         self._cells: Any = self._state.tally.data
+        self._known_chances: tuple[int, Any] = (-1, None)
 
     def __getstate__(self) -> saving.Saved:
         with self._lock:
@@ -111,15 +112,15 @@ class Agent:
     def decide(self, context: Context = None, *, among: Arms = None) -> Decision:
         """Choose, and return the arm with the chance of that choice, for a log."""
         with self._lock:
-            offered, x, policy = self._offered(among), self._context(context), self._policy
-            warm = policy.waiting(self._state, offered) is None
-            if isinstance(policy, CustomPolicy) and policy.is_random and warm:
-                # The chances are an estimate, and choosing by them makes them the true ones.
-                chances = policy.chances(self._state, x, offered, self._rng)
-                position = draw_from(self._rng, chances)
-            else:
-                chances, position = self._chances(x, offered), self._pick(x, offered)
+            offered = self._offered(among)
+            position, chances = self._decide(self._context(context), offered)
             return Decision(self._play(offered, position), float(chances[position]))
+
+    def decide_with_all_chances(self, context: Context = None) -> tuple[Arm, np.ndarray]:
+        """Choose, and return the arm with the chance that each of `arms` had."""
+        with self._lock:
+            position, chances = self._decide(self._context(context), EVERY_ARM)
+            return self._play(EVERY_ARM, position), chances.copy()
 
     def scores(self, context: Context = None) -> dict[Arm, float]:
         """Return each arm's index, such as its upper confidence bound; inf during its warm-up.
@@ -276,8 +277,25 @@ class Agent:
         return policy.pick(self._rng, state, x, offered)
 
     def _chances(self, x: Any, offered: Among) -> np.ndarray:
-        chances = self._policy.waiting(self._state, offered)
-        return self._policy.chances(self._state, x, offered) if chances is None else chances
+        policy, state = self._policy, self._state
+        if (chances := policy.waiting(state, offered)) is not None:
+            return chances
+        if policy.contextual or offered is not EVERY_ARM:
+            return policy.chances(state, x, offered)
+        # Between batches of rewards the chances stay the same, and Thompson's are costly.
+        if self._known_chances[0] != state.received:
+            self._known_chances = state.received, policy.chances(state, x, offered)
+        return self._known_chances[1]
+
+    def _decide(self, x: Any, offered: Among) -> tuple[int, np.ndarray]:
+        policy, state = self._policy, self._state
+        estimated = isinstance(policy, CustomPolicy) and policy.is_random
+        if estimated and policy.waiting(state, offered) is None:
+            # Choosing by an estimate of the chances makes them the true ones.
+            chances = policy.chances(state, x, offered, self._rng)
+            return draw_from(self._rng, chances), chances
+        chances = self._chances(x, offered)
+        return self._pick(x, offered), chances
 
     def _play(self, offered: Any, position: int) -> Arm:
         if offered is not EVERY_ARM:

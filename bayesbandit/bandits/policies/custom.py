@@ -144,21 +144,26 @@ class CustomPolicy(Policy):
             return super().scores(rng, state, context)
         return self.evaluate(rng, state, context)
 
-    def one_trial(self, rng: Any, state: State, context: Any, among: Among) -> np.ndarray:
-        """Return the chances after one call of the function."""
+    def checked_values(self, rng: Any, state: State, context: Any, among: Among) -> np.ndarray:
+        """Return the scores or chances of ``among``, refusing any that cannot be chosen by."""
         every = self.evaluate(rng, state, context)
-        values, total = every[among], every.sum()
+        values = every[among]
         if np.isnan(values).any():
             raise InputError(f"{self.label} returned NaN at t = {state.t}: {every}")
         if self.gives_scores:
-            return best_shares(values)
-        if (values < 0).any() or abs(total - 1) > 1e-6:
+            return values
+        if (values < 0).any() or not abs(every.sum() - 1) <= 1e-6:
             raise InputError(
                 f"{self.label} must return chances that add up to 1, not {every} at t = {state.t}"
             )
         if not values.any():
             raise InputError(f"{self.label} gives no chance to any of the arms on offer")
-        return values / values.sum()
+        return values
+
+    def one_trial(self, rng: Any, state: State, context: Any, among: Among) -> np.ndarray:
+        """Return the chances after one call of the function."""
+        values = self.checked_values(rng, state, context, among)
+        return best_shares(values) if self.gives_scores else values / values.sum()
 
     def chances(self, state: State, context: Any, among: Among, rng: Any = None) -> np.ndarray:
         if not self.is_random:
