@@ -55,8 +55,9 @@ def dirichlet(rng: Any, alpha: Array) -> Array:
     if largest < 0.1:
         left = 1.0
         for i in range(len(alpha) - 1):
-            draw[i] = left * rng.beta(alpha[i], alpha[i + 1 :].sum())
-            left -= draw[i]
+            share = rng.beta(alpha[i], alpha[i + 1 :].sum())
+            draw[i] = left * share
+            left *= 1 - share
         draw[-1] = left
         return draw
     total = 0.0

@@ -57,6 +57,8 @@ class _Rewriter:
                     statement.value = self.operation(statement.value)
                 elif _is(statement.value, "call") and not statement.value.vararg:
                     self.call(statement.value)
+                elif _is(statement.value, "getattr"):
+                    statement.value = self.attribute(statement.value)
             self.body.append(statement)
 
     def bind(self, node: Any) -> Any:
@@ -75,6 +77,13 @@ class _Rewriter:
             # numba makes 10 ** -2 the integer 0.
             node.rhs = self.bind(ir.Const(float(exponent), self.loc))
         return node
+
+    def attribute(self, node: Any) -> Any:
+        # numba cannot type a ufunc's method, such as np.add.at, even where nothing calls it.
+        owner = _constant(self.function, node.value)
+        method = getattr(owner, node.attr, None) if isinstance(owner, np.ufunc) else None
+        replacement = _lookup(FUNCTIONS, method)
+        return ir.Global(replacement.__name__, replacement, self.loc) if replacement else node
 
     def call(self, node: Any) -> None:
         callee, source = _constant(self.function, node.func), _definition(self.function, node.func)

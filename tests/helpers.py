@@ -1,0 +1,9 @@
+import arviz_stats
+import numpy as np
+
+
+def z_score(draws, expected, expected_error=0.0):
+    """How many Monte Carlo standard errors the mean of (chain, draw) values is from expected."""
+    draws = np.asarray(draws, float)
+    error = arviz_stats.mcse(draws, chain_axis=0, draw_axis=1)
+    return abs(draws.mean() - expected) / np.hypot(error, expected_error)
