@@ -2,9 +2,10 @@ from .agent import Agent as Agent
 from .agent import Decision as Decision
 from .experiment import Experiment as Experiment
 from .experiment import analyze_experiment as analyze_experiment
-from .off_policy import PolicyValue as PolicyValue
-from .off_policy import off_policy_value as off_policy_value
-from .off_policy_log import evaluate_log as evaluate_log
+from .off_policy.estimators import PolicyValue as PolicyValue
+from .off_policy.estimators import off_policy_value as off_policy_value
+from .off_policy.replay import replay_value as replay_value
+from .off_policy.targets import evaluate_log as evaluate_log
 from .policies.base import Policy as Policy
 from .policies.bayesian import BayesUCB as BayesUCB
 from .policies.bayesian import Thompson as Thompson
@@ -17,7 +18,6 @@ from .policies.classic import hoeffding_bound as hoeffding_bound
 from .policies.contextual import LinThompson as LinThompson
 from .policies.contextual import LinUCB as LinUCB
 from .policies.custom import CustomPolicy as CustomPolicy
-from .replay import replay_value as replay_value
 from .simulator.arms import Arms as Arms
 from .simulator.arms import BernoulliArms as BernoulliArms
 from .simulator.arms import ExponentialArms as ExponentialArms

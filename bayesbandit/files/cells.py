@@ -24,7 +24,7 @@ class CellError(Exception):
 def to_numbers(cells: Any, table: Iterable[Any], separator: str, counts: bool) -> np.ndarray:
     """Read an Arrow column of text as floats. The rest of ``table`` settles what a mark means."""
     try:
-        numbers = pc.cast(cells, pa.float64()).to_numpy()
+        numbers = to_array((chunk.cast(pa.float64()) for chunk in cells.chunks), len(cells), float)
         # Between semicolons, or in a count, 1.234 may be a thousand and more.
         if not ((separator == ";" or counts) and _ambiguous(cells, ".")):
             return numbers
@@ -32,13 +32,26 @@ def to_numbers(cells: Any, table: Iterable[Any], separator: str, counts: bool) -
         pass
 
     # Spell each distinct cell plainly. They are in order of first appearance.
-    encoded = pc.dictionary_encode(cells).combine_chunks()
-    codes = encoded.indices.to_numpy()
+    codes, distinct = factorize(cells)
     try:
-        spelled = _spell_plainly(encoded.dictionary, table, separator, counts)
+        spelled = _spell_plainly(distinct, table, separator, counts)
     except CellError as error:
         raise CellError(int(np.argmax(codes == error.index)), error.reason) from None
     return pc.cast(spelled, pa.float64()).to_numpy()[codes]
+
+
+def factorize(cells: Any) -> tuple[np.ndarray, Any]:
+    """Return each cell's index into the distinct cells, and those."""
+    chunks = pc.dictionary_encode(cells).chunks
+    return to_array((chunk.indices for chunk in chunks), len(cells), np.intp), chunks[-1].dictionary
+
+
+def to_array(chunks: Iterable[Any], length: int, dtype: Any) -> np.ndarray:
+    """Join Arrow arrays of numbers. Arrow's own conversion would spend time importing pandas."""
+    joined, start = np.empty(length, dtype), 0
+    for chunk in chunks:
+        joined[start : (start := start + len(chunk))] = np.from_dlpack(chunk)
+    return joined
 
 
 def holds_words(cells: Any) -> bool:

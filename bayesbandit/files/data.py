@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,16 @@ from bayesbandit.files.tables import Table, fold, read_table
 _LARGEST_INTEGER = 10**6
 _MATRICES = ("X", "Z", "W")
 
+Picks = dict[str, list[int | None] | int]
+
 
 def read_data(
     path: FilePath,
-    functions: Iterable[Callable[..., Any] | None],
+    functions: Sequence[Callable[..., Any]],
     *,
     given: Iterable[str] = (),
-    columns: Iterable[str] = (),
-) -> dict[str, Any]:
+    columns: Mapping[str, str] | None = None,
+) -> tuple[dict[str, Any], str]:
     """Read the values that ``functions`` have parameters for from a table or a JSON file.
 
     Parameters
@@ -38,42 +40,54 @@ def read_data(
     given
         Parameters whose values come from elsewhere.
     columns
-        Choices such as ``"y=score"`` or ``"X=1,age,dose"``, where 1 is a column of ones.
+        Choices such as ``{"y": "score"}`` or ``{"X": "1,age,dose"}``, where 1 is a column of ones.
+
+    Returns
+    -------
+    tuple
+        The values by name, and a line that says which columns they came from.
     """
-    present = [function for function in functions if function is not None]
-    required: dict[str, bool] = {}
-    for function in present:
-        for name, needed in parameters(function).items():
-            required[name] = required.get(name, False) or needed
-    for name in ("rng", *given):
-        required.pop(name, None)
-    chosen = _parse_choices(columns)
-    refuse_unused(chosen, present)
+    required = {name: needed for name, needed in wanted_by(functions).items() if name not in given}
+    chosen = columns or {}
+    refuse_unused(chosen, functions)
 
     table = read_json(path) if suffix(path) == ".json" else read_table(path)
     picks = _match(table, required, chosen)
     data = {name: _values(table, name, picked) for name, picked in picks.items()}
-    for name in _scalar_settings(present) & data.keys():
+    for name in _scalar_settings(functions) & data.keys():
         if np.ndim(data[name]) == 1 and np.ptp(data[name]) == 0 and isinstance(table, Table):
             data[name] = data[name][0].item()  # a table can only hold a setting by repeating it
-    return data
+    return data, _describe(table, picks, data)
 
 
-def _parse_choices(columns: Iterable[str]) -> dict[str, str]:
-    chosen = {}
-    for choice in columns:
-        name, _, text = choice.partition("=")
-        if not text.strip():
-            raise InputError(f"--column takes PARAMETER=COLUMN, as in y=score, not {choice!r}")
-        chosen[name.strip()] = text
-    return chosen
+def wanted_by(functions: Iterable[Callable[..., Any]]) -> dict[str, bool]:
+    """Map each parameter that takes data to whether some function requires it."""
+    required: dict[str, bool] = {}
+    for function in functions:
+        for name, needed in parameters(function).items():
+            required[name] = required.get(name, False) or needed
+    required.pop("rng", None)
+    return required
 
 
-def _match(
-    table: Table | JsonData, required: dict[str, bool], chosen: dict[str, str]
-) -> dict[str, list[int | None] | int]:
+def _describe(table: Table | JsonData, picks: Picks, data: Mapping[str, Any]) -> str:
+    parts, unused = [], dict(enumerate(table.names))
+    for name, picked in picks.items():
+        columns = picked if isinstance(picked, list) else [picked]
+        own = ["1" if i is None else table.names[i] for i in columns]
+        shape = " × ".join(f"{length:,}" for length in np.shape(data[name]))
+        origin = "" if own in ([name], [""]) else f" from {listing(own)}"
+        parts.append(
+            f"{name} ({shape} values){origin}" if shape else f"{name}={data[name]}{origin}"
+        )
+        unused = {i: text for i, text in unused.items() if text and i not in columns}
+    rest = f" Unused: {listing(unused.values())}." if unused else ""
+    return f"Data in {table.source}: {'; '.join(parts)}.{rest}"
+
+
+def _match(table: Table | JsonData, required: dict[str, bool], chosen: Mapping[str, str]) -> Picks:
     """Map each parameter to its column, or to a matrix's columns with None for one of ones."""
-    picks: dict[str, list[int | None] | int] = {}
+    picks: Picks = {}
     for name, text in chosen.items():
         if "," in text and table.find(text) is None:
             parts = [part.strip() for part in text.split(",")]
@@ -147,7 +161,7 @@ def _values(table: Table | JsonData, name: str, picked: list[int | None] | int) 
     return values if values.ndim else values.item()
 
 
-def _scalar_settings(functions: list[Callable[..., Any]]) -> set[str]:
+def _scalar_settings(functions: Sequence[Callable[..., Any]]) -> set[str]:
     return {
         name
         for function in functions

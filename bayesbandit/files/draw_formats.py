@@ -9,8 +9,7 @@ import xarray as xr
 
 from bayesbandit._runtime.errors import InputError
 from bayesbandit.checks import draws_from_table as tabular
-from bayesbandit.files import coda, stan
-from bayesbandit.files.netcdf import read_netcdf
+from bayesbandit.files import coda, netcdf, stan
 from bayesbandit.files.selection import Selection
 from bayesbandit.files.source import (
     FilePath,
@@ -30,7 +29,6 @@ _GROUPS = (
     "observed_data",
     "constant_data",
 )
-NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
 
 Groups = dict[str, xr.Dataset]
 
@@ -57,7 +55,7 @@ def _read_one(source: Any, selection: Selection) -> Groups:
         frame = tabular.with_index_as_columns(source)
         names = selection.apply(frame.columns, "the DataFrame")
         return _groups(frame[list(names)].rename(columns=names), "the DataFrame")
-    if suffix(source) in NETCDF:
+    if suffix(source) in netcdf.ENDINGS:
         return _from_netcdf(source, selection)
     if suffix(source) == ".npz":
         return _from_npz(source, selection)
@@ -125,7 +123,7 @@ def _has_row_names(table: Table, names: list[str]) -> bool:
 
 
 def _from_netcdf(path: str, selection: Selection) -> Groups:
-    groups = read_netcdf(path, ("/", *_GROUPS))
+    groups = netcdf.read_netcdf(path, ("/", *_GROUPS))
     root = groups.pop("/")
     if "posterior" not in groups and root.data_vars:
         groups["posterior"] = root

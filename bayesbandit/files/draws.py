@@ -11,13 +11,13 @@ import pandas as pd
 import xarray as xr
 
 from bayesbandit._runtime.errors import InputError, listing, whole_number
-from bayesbandit.files.draw_formats import NETCDF, Groups, read_sources
+from bayesbandit.files.draw_formats import Groups, read_sources
+from bayesbandit.files.netcdf import ENDINGS
 from bayesbandit.files.selection import Selection
-from bayesbandit.files.source import (
-    FilePath,
-    suffix,
-)
+from bayesbandit.files.source import FilePath, suffix
 
+# The attribute of a posterior in which ``bayesbandit sample`` records its model, data and seed.
+ORIGIN = "bayesbandit_origin"
 _DRAWN = ("posterior", "sample_stats")
 
 
@@ -66,6 +66,20 @@ def read_draws(
     return xr.DataTree.from_dict(groups)
 
 
+def describe_draws(draws: xr.DataTree, paths: Iterable[FilePath], burn_in: int) -> list[str]:
+    """Say what `read_draws` made of ``paths``, so that a reader can see a misreading."""
+    posterior = draws["posterior"]
+    chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
+    line = f"Read {chains:,} × {length:,} draws from {listing(paths, most=4)}"
+    if "warmup_posterior" in draws.children:
+        line += f", without {draws['warmup_posterior'].sizes['draw']:,} marked as warm-up"
+    if burn_in:
+        line += f", after a burn-in of {burn_in:,}"
+    if "sample_stats" in draws.children:
+        line += f"; {listing(draws['sample_stats'].data_vars)} count as the sampler's statistics"
+    return [f"{line}.", *str(posterior.attrs.get(ORIGIN, "")).splitlines()]
+
+
 def _expand(path: Any) -> list[Any]:
     """Return the files in a folder, in the order of their numbers, or else ``path`` itself."""
     if isinstance(path, pd.DataFrame):
@@ -76,7 +90,7 @@ def _expand(path: Any) -> list[Any]:
         raise InputError(f"expected a file's path or a DataFrame, not a {type(path).__name__}")
     if not Path(path).is_dir():
         return [os.fspath(path)]
-    endings = (".csv", ".tsv", ".txt", ".out", ".ind", ".xlsx", ".npz", *NETCDF)
+    endings = (".csv", ".tsv", ".txt", ".out", ".ind", ".xlsx", ".npz", *ENDINGS)
     files = [str(file) for file in Path(path).glob("[!.]*") if suffix(file) in endings]
     if not files:
         raise InputError(f"{path} is a folder with no files of draws in it")

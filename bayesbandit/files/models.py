@@ -1,6 +1,5 @@
 """Model files: the built-in ones by name, and a user's own by path."""
 
-import ast
 import importlib
 import linecache
 import os
@@ -14,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from bayesbandit._runtime.errors import InputError, describe, suggest, users_code
+from bayesbandit.files.gallery import PACKAGE, builtin_paths
 
-_PACKAGE = "bayesbandit.models"
 _FUNCTIONS = ("sampler", "pymc_model", "pymc_joint", "example_data", "calibration_data")
 
 # What the last model file added to sys.modules and sys.path by importing from its own folder.
@@ -40,26 +39,24 @@ class ModelFile:
         """The functions that receive the data."""
         return [f for f in (self.sampler, self.pymc_model, self.pymc_joint) if f is not None]
 
-
-def builtin_models() -> dict[str, str]:
-    """Map each built-in model's name to the first line of its docstring, importing none."""
-    return {
-        name: (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
-        for name, path in _builtin_paths().items()
-    }
+    def require(self, name: str) -> Callable[..., Any]:
+        """Return the function called ``name``, which the job in hand cannot do without."""
+        if (function := getattr(self, name)) is None:
+            raise InputError(f"{self.path} defines no {name}(), which this command needs")
+        return function
 
 
 def is_model(name_or_path: str | os.PathLike[str]) -> bool:
     """Whether this names a built-in model or a Python file."""
     text = os.fspath(name_or_path)
-    return text.lower().endswith(".py") or text in _builtin_paths()
+    return text.lower().endswith(".py") or text in builtin_paths()
 
 
 def load_model(name_or_path: str | os.PathLike[str]) -> ModelFile:
     """Run a model file as it now stands, and return its functions."""
-    text, builtin = os.fspath(name_or_path), _builtin_paths()
+    text, builtin = os.fspath(name_or_path), builtin_paths()
     if text in builtin:
-        path, module = builtin[text], importlib.import_module(f"{_PACKAGE}.{text}")
+        path, module = builtin[text], importlib.import_module(f"{PACKAGE}.{text}")
     elif is_model(text):
         path = Path(text).resolve()
         try:
@@ -79,11 +76,6 @@ def load_model(name_or_path: str | os.PathLike[str]) -> ModelFile:
     if functions["sampler"] is None and functions["pymc_model"] is None:
         raise InputError(f"{text} is not a model file: it defines no sampler() or pymc_model()")
     return ModelFile(Path(text).stem, path, **functions)
-
-
-def _builtin_paths() -> dict[str, Path]:
-    folder = Path(importlib.import_module(_PACKAGE).__path__[0])
-    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
 
 
 class _ModuleName(str):

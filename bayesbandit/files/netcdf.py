@@ -12,6 +12,7 @@ from bayesbandit._runtime.atomic import atomic_path
 from bayesbandit._runtime.errors import InputError
 from bayesbandit.files.source import FilePath, reading, require_size
 
+ENDINGS = (".nc", ".nc4", ".netcdf", ".h5")
 FORMAT_VERSION = 1
 MAX_ARRAY_BYTES = 32 * 10**9
 _VERSION_KEY = "bayesbandit_format"

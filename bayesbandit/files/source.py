@@ -64,15 +64,15 @@ def read_text(path: FilePath, overhead: float = _TEXT_OVERHEAD, limit: int = MAX
     if suffix(path) in _UNREAD:
         raise InputError(f"{path} is in a format that is not read; save it as CSV or .xlsx")
     with reading(path, "a text file"):
-        require_size(path, Path(path).stat().st_size, overhead, limit)
+        require_size(path, stated := Path(path).stat().st_size, overhead, limit)
         pieces: list[bytes] = []
         with (gzip.open if os.fspath(path).lower().endswith(".gz") else open)(path, "rb") as file:
             # A pipe or a compressed file shows its size only as it is read.
-            while piece := file.read(_PIECE):
-                require_size(path, len(pieces) * _PIECE + len(piece), overhead - 1, limit)
-                if not pieces and b"\0\0\0\0\0" in piece[:4096]:
-                    raise InputError(f"{path} is not a text file; save the table as CSV or .xlsx")
+            while piece := file.read(max(stated, _PIECE)):
                 pieces.append(piece)
+                require_size(path, sum(map(len, pieces)), overhead - 1, limit)
+                if b"\0\0\0\0\0" in pieces[0][:4096]:
+                    raise InputError(f"{path} is not a text file; save the table as CSV or .xlsx")
         data = b"".join(pieces)
         del pieces
         text = data and UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from bayesbandit._runtime.errors import InputError
+from bayesbandit.files.cells import to_array
 from bayesbandit.files.layout import Layout
 
 
@@ -85,7 +86,11 @@ def split_cells(text: str, layout: Layout, source: str) -> tuple[list[Any], np.n
 
 def is_blank(cells: Any) -> np.ndarray:
     """Whether each cell is empty or holds only spaces."""
-    return pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)).to_numpy()
+    blank = (
+        pc.or_(pc.invert(pc.binary_length(chunk).cast(pa.bool_())), pc.utf8_is_space(chunk))
+        for chunk in cells.chunks
+    )
+    return to_array((chunk.cast(pa.uint8()) for chunk in blank), len(cells), bool)
 
 
 def _rows(lines: Iterable[str], layout: Layout, source: str) -> Iterable[list[str]]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesbandit._runtime.errors import InputError, suggest
-from bayesbandit.files.cells import CellError, holds_words, to_numbers
+from bayesbandit.files.cells import CellError, factorize, holds_words, to_numbers
 from bayesbandit.files.layout import Layout, find_layout
 from bayesbandit.files.source import FilePath, read_text, reading
 from bayesbandit.files.splitting import is_blank, split_cells
@@ -99,9 +99,8 @@ class Table(Columns):
 
     def labels(self, column: int) -> tuple[np.ndarray, list[str]]:
         """Return each row's index into a list of the column's distinct texts, as typed."""
-        encoded = pc.dictionary_encode(self._columns[column]).combine_chunks()
-        codes = encoded.indices.to_numpy()
-        typed = [unicodedata.normalize("NFC", t).strip() for t in encoded.dictionary.to_pylist()]
+        codes, distinct = factorize(self._columns[column])
+        typed = [unicodedata.normalize("NFC", t).strip() for t in distinct.to_pylist()]
         index = {text: i for i, text in enumerate(dict.fromkeys(typed))}
         if len(index) < len(typed):
             codes = np.array([index[text] for text in typed], codes.dtype)[codes]

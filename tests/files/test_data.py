@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 from bayesbandit import InputError
-from bayesbandit.files.data import read_data
+from bayesbandit.files import data as data_files
+
+
+def read_data(*arguments, **options):
+    return data_files.read_data(*arguments, **options)[0]
 
 
 def one(y, mu0=0.0):
@@ -31,7 +35,7 @@ def regression(X, y, sd=None):
     ],
 )
 def test_the_column_for_the_one_required_parameter(save, text, name):
-    data = read_data(save(text, name), [one, None])
+    data = read_data(save(text, name), [one])
     assert list(data) == ["y"]
     assert data["y"].tolist() == [1.5, 2]
 
@@ -50,7 +54,7 @@ def test_settings_are_scalars(save):
 def test_a_matrix_from_numbered_or_chosen_columns(save):
     table = save("x2,y,x_1\n5,0,3\n6,1,4\n")
     assert read_data(table, [regression])["X"].tolist() == [[3, 5], [4, 6]]
-    chosen = read_data(table, [regression], columns=["X=1,x2", "y=x_1"])
+    chosen = read_data(table, [regression], columns={"X": "1,x2", "y": "x_1"})
     assert (chosen["X"].tolist(), chosen["y"].tolist()) == ([[1, 5], [1, 6]], [3, 4])
     assert read_data(save("x,y\n1,2\n3,4\n"), [regression])["X"].shape == (2, 1)
     nested = save('{"X": [[1, 2], [3, 4]], "y": [0, 1]}', "d.json")

@@ -8,11 +8,12 @@ import cloudpickle
 import pytest
 
 from bayesbandit import InputError
-from bayesbandit.files.models import builtin_models, is_model, load_model
+from bayesbandit.files.gallery import builtin_models
+from bayesbandit.files.models import is_model, load_model
 
 
 def test_built_in_models_load_by_name():
-    assert builtin_models()["normal"]
+    assert builtin_models()["normal"].data == ["y"]
     assert is_model("normal") and is_model("mine.py") and not is_model("draws.nc")
     model = load_model("normal")
     assert model.name == "normal"
