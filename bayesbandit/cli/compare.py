@@ -1,0 +1,86 @@
+"""``bayesbandit compare``: whether saved draws agree with NUTS or with other draws."""
+
+from typing import Any
+
+import click
+
+from bayesbandit._runtime.errors import InputError
+from bayesbandit.cli import options as shared
+from bayesbandit.cli import output
+
+
+class _Compare(click.Command):
+    """Gives ``--to`` every file that follows it, as a shell expands ``--to chain*.csv``.
+
+    Left to click, all but the first would be counted among the draws under test.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        follows = False
+        for previous, word in zip(["", *args], args):
+            if word.startswith("-"):
+                follows = word == "--to" or word.startswith("--to=")
+            elif follows and previous != "--to":
+                spread.append("--to")
+            spread.append(word)
+        try:
+            return super().parse_args(ctx, spread)
+        except click.MissingParameter as error:
+            if isinstance(error.param, click.Argument):
+                error.message = "The files to test go before --to."
+            raise
+
+
+@click.command(cls=_Compare, short_help="Test whether saved draws agree with NUTS or other draws.")
+@shared.draw_files
+@click.option(
+    "--to",
+    metavar="FILE... | MODEL",
+    multiple=True,
+    required=True,
+    help="The reference: files of draws, or a model on which to run NUTS.",
+)
+@shared.count("--to-burn-in", "As --burn-in, for the reference's files.", minimum=0, default=0)
+@shared.data
+@shared.seed
+@shared.report
+def compare(**options: Any) -> None:
+    """Test whether the draws in FILE come from the same distribution as a reference.
+
+    FILE is anything that 'bayesbandit diagnose' reads; --burn-in and --rename apply to it alone.
+    Variables are matched by name. The exit status is 0 for a pass, 1 for a fail and 3 for an
+    inconclusive comparison.
+    """
+    inputs = [*options["files"], *options["to"], options["data"]]
+    output.require_output(options["html"], output.HTML, inputs)
+    with output.asides_on_stderr():
+        import bayesbandit as bb
+        from bayesbandit.files.draws import describe_draws
+
+        draws = shared.read_draw_files(options)
+        reference, origin = _reference(options)
+        report = bb.compare(draws, reference, random_seed=options["seed"])
+    notes = describe_draws(draws, options["files"], options["burn_in"])
+    notes += [f"Reference: {line}" for line in origin]
+    output.finish_with(report.with_notes(*notes), options["html"], options["as_json"])
+
+
+def _reference(options: dict[str, Any]) -> tuple[Any, list[str]]:
+    from bayesbandit._runtime.calling import call_with
+    from bayesbandit.files.draws import describe_draws, read_draws
+    from bayesbandit.files.models import is_model, load_model
+
+    names, burn_in = options["to"], options["to_burn_in"]
+    if not any(map(is_model, names)):
+        draws = read_draws(*names, burn_in=burn_in, var_names=options["var_names"])
+        if options["data"] or options["settings"] or options["columns"]:
+            raise InputError("--data, --column and --set are for a model, and --to names draws")
+        return draws, describe_draws(draws, names, burn_in)
+    if len(names) > 1 or burn_in:
+        raise InputError("a model after --to goes with neither other files nor --to-burn-in")
+    model = load_model(names[0])
+    pymc_model = model.require("pymc_model")
+    data, notes = shared.read_inputs(model, options)
+    origin = f"NUTS on model {names[0]}, with --seed {options['seed']}."
+    return call_with(pymc_model, data), [origin, *notes]

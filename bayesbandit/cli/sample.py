@@ -1,0 +1,84 @@
+"""``bayesbandit sample``: a sampler's draws, saved for ArviZ."""
+
+from typing import Any
+
+import click
+
+from bayesbandit._runtime.errors import InputError, listing
+from bayesbandit._runtime.text import printable
+from bayesbandit.cli import options as shared
+from bayesbandit.cli import output
+from bayesbandit.cli.main import INTERRUPTED
+
+_RUN_OPTIONS = ("draws", "tune", "chains", "thin", "cores", "compile")
+
+
+@click.command(short_help="Run a model's sampler and save the draws.")
+@click.argument("name", metavar="MODEL")
+@click.option("--out", metavar="FILE.nc", required=True, help="The netCDF file to write.")
+@shared.data
+@shared.count("--draws", "Draws kept from each chain; 1000 by default.")
+@shared.count("--tune", "Sweeps of burn-in; 1000 by default.", minimum=0)
+@shared.count("--chains", "The number of chains; 4 by default.")
+@shared.count("--thin", "Sweeps for each draw kept; 1 by default.")
+@shared.count("--cores", "Threads to run the chains on; by default, one a core.")
+@shared.variables
+@click.option(
+    "--compile/--no-compile",
+    default=None,
+    help="By default the steps are compiled if the run is long enough to repay it.",
+)
+@shared.seed
+def sample(name: str, out: str, **options: Any) -> None:
+    """Run MODEL's sampler and write its draws in ArviZ's netCDF format.
+
+    MODEL is a built-in name (see 'bayesbandit models') or the path of a .py model file. Ctrl-C
+    stops the run and saves the draws so far.
+    """
+    from bayesbandit.files.draws import ORIGIN
+    from bayesbandit.files.models import load_model
+    from bayesbandit.files.netcdf import ENDINGS, write_netcdf
+
+    output.require_output(out, ENDINGS[:2], [name, options["data"]])
+    with output.asides_on_stderr():
+        model = load_model(name)
+        sampler = model.require("sampler")
+        data, notes = shared.read_inputs(model, options)
+        draws = _run(sampler, data, options)
+        notes.append(f"Drawn from model {name}, with --seed {options['seed']}.")
+        posterior = draws["posterior"]
+        posterior.attrs[ORIGIN] = "\n".join(map(printable, notes))
+        write_netcdf(draws, out)
+    click.echo(
+        printable(
+            f"Wrote {posterior.sizes['chain']:,} × {posterior.sizes['draw']:,} draws of "
+            f"{listing(posterior.data_vars)} to {out}; 'bayesbandit diagnose' tests them."
+        )
+    )
+    click.echo(posterior.attrs[ORIGIN])
+    click.get_current_context().exit(INTERRUPTED if posterior.attrs.get("interrupted") else 0)
+
+
+def _run(sampler: Any, data: dict[str, Any], options: dict[str, Any]) -> Any:
+    import bayesbandit as bb
+    from bayesbandit._runtime.calling import call_with
+    from bayesbandit._runtime.seeding import spawn_generators
+
+    given = {key: options[key] for key in _RUN_OPTIONS if options[key] is not None}
+    (rng,) = spawn_generators(options["seed"], 1)
+    made = call_with(sampler, data | {"rng": rng})
+    if isinstance(made, bb.Gibbs):
+        names = options["var_names"] or None
+        return made.sample(**given, var_names=names, random_seed=options["seed"])
+    if given:
+        raise InputError(
+            f"sampler() runs its own loop, so --{next(iter(given))} cannot reach it; "
+            "give it a parameter for that, and use --set"
+        )
+    import xarray as xr
+
+    from bayesbandit.checks.draws import as_posterior
+    from bayesbandit.files.selection import Selection
+
+    chosen = Selection(list(options["var_names"]), {})
+    return xr.DataTree.from_dict({"posterior": chosen.of(as_posterior(made), "sampler()")})
