@@ -17,6 +17,7 @@ from bayesbandit._runtime.seeding import Seed, spawn_generators
 from bayesbandit.bandits import saving
 from bayesbandit.bandits.policies.base import Among, Policy, State, draw_from, require_policy
 from bayesbandit.bandits.policies.bayesian import posterior_from
+from bayesbandit.bandits.policies.classic import estimates
 from bayesbandit.bandits.policies.custom import CustomPolicy
 from bayesbandit.bandits.policies.tally import COUNT, EVERY_ARM, PULLS, record, summarize
 from bayesbandit.posteriors.base import Posterior
@@ -200,6 +201,11 @@ class Agent:
         """Return the number of rewards that each arm has had, after any discounting."""
         with self._lock:
             return dict(zip(self._arms, self._state.tally[COUNT].tolist()))
+
+    def means(self) -> dict[Arm, float]:
+        """Return each arm's mean reward, or NaN where it has none."""
+        with self._lock:
+            return dict(zip(self._arms, estimates(self._state, math.nan).tolist()))
 
     def posterior(self, arm: Arm, prior: Posterior | None = None) -> Any:
         """Return an arm's posterior: the policy's own, or else ``prior`` updated with its rewards."""

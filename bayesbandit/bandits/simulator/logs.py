@@ -26,15 +26,17 @@ def _start(policy: Policy, arms: Arms, horizon: int, random_seed: Seed) -> tuple
     return agent, arms.world(generator(world_seed), 1, horizon)
 
 
-def follow(policy: Policy, arms: Arms, horizon: int, random_seed: Seed) -> Iterator[Agent]:
-    """Yield one Agent again and again, after each step of a run."""
+def follow(
+    policy: Policy, arms: Arms, horizon: int, random_seed: Seed
+) -> Iterator[tuple[Agent, np.ndarray]]:
+    """Yield one Agent again and again, after each step of a run, with the arms' true means."""
     agent, world = _start(policy, arms, horizon, random_seed)
     pulls = [0] * arms.count
     for step, context in enumerate(world.contexts[0]):
         arm = int(agent.choose(context))
         agent.update(arm, float(reward_of(world, 0, step, arm, pulls[arm])), context)
         pulls[arm] += 1
-        yield agent
+        yield agent, world.means[0, world.phase[step]]
 
 
 def simulate_log(

@@ -1,0 +1,200 @@
+"""What is known of each arm: its posterior, or its mean and confidence bound."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayesbandit._runtime.errors import InputError, whole_number
+from bayesbandit._runtime.seeding import Seed
+from bayesbandit._runtime.text import plot_label
+from bayesbandit.bandits.policies.base import Policy
+from bayesbandit.bandits.policies.bayesian import BayesUCB
+from bayesbandit.bandits.policies.classic import KLUCB, UCB, UCB1
+from bayesbandit.bandits.simulator.arms import Arms
+from bayesbandit.bandits.simulator.logs import follow
+from bayesbandit.plots.series import series_style
+from bayesbandit.posteriors.base import Posterior
+
+_MOST_PANELS = 24
+_MOST_POINTS = 500
+_LONGEST_LABEL = 40
+
+
+def plot_posteriors(
+    posteriors: Mapping[Any, Posterior] | Sequence[Posterior], *, prob: float = 0.95
+) -> Figure:
+    """Plot the density of each arm's expected reward, with its credible interval shaded.
+
+    Parameters
+    ----------
+    posteriors
+        A list, or a dict by name such as ``agent.posteriors()``.
+    prob
+        The level of the intervals.
+    """
+    several = isinstance(posteriors, Mapping | Sequence) and len(posteriors)
+    named = posteriors if isinstance(posteriors, Mapping) else {}
+    if several and not named:
+        named = {f"arm {i}": posterior for i, posterior in enumerate(posteriors)}
+    if not several or not all(isinstance(own, Posterior) for own in named.values()):
+        raise InputError(
+            "give a list or a dict with a posterior for each arm (for LinearNormal, .at(context))"
+        )
+    figure = Figure(figsize=(7.5, max(3.6, 0.6 + 0.22 * len(named))), layout="constrained")
+    panel = figure.subplots()
+    lines = _densities(panel, list(named.values()), prob, _span(list(named.values()), prob))
+    panel.set(xlabel=f"expected reward ({100 * prob:g}% intervals shaded)", ylabel="density")
+    figure.legend(lines, list(map(_short, named)), loc="outside right upper", frameon=False)
+    return figure
+
+
+def plot_sharpening(
+    policy: Policy,
+    arms: Arms,
+    *,
+    steps: Sequence[int] = (20, 100, 1000),
+    prior: Posterior | None = None,
+    prob: float = 0.95,
+    random_seed: Seed = None,
+) -> Figure:
+    """Play one run, and plot the arms' posteriors as they stand after each of ``steps``.
+
+    Parameters
+    ----------
+    policy, arms, random_seed
+        As for `simulate`. Dotted lines mark the true means.
+    prior
+        By default the policy's own, or else the usual one for the arms.
+    prob
+        The level of the shaded intervals.
+    """
+    wanted = {whole_number("each of steps", step) for step in np.ravel(steps).tolist()}
+    if not 0 < len(wanted) <= _MOST_PANELS:
+        raise InputError(f"steps must hold from 1 to {_MOST_PANELS} steps, not {len(wanted)}")
+    _require_plain(arms)
+    prior = prior or getattr(policy, "prior", arms.prior)
+    moments = [
+        (step, list(agent.posteriors(prior).values()), agent.counts(), truth)
+        for step, (agent, truth) in enumerate(follow(policy, arms, max(wanted), random_seed), 1)
+        if step in wanted
+    ]
+    span = _span([own for moment in moments for own in moment[1] if own.is_proper], prob)
+    figure, panels = _grid(len(moments), 3, sharex=True)
+    for panel, (step, posteriors, counts, truth) in zip(panels, moments):
+        lines = _densities(panel, posteriors, prob, span)
+        for line, mean in zip(lines, truth):
+            panel.axvline(mean, color=line.get_color(), linestyle=":", linewidth=1)
+        labels = [f"arm {arm}: n = {count:,.0f}" for arm, count in counts.items()]
+        panel.set_ylim(top=1.35 * panel.get_ylim()[1])
+        panel.legend(lines, labels, fontsize="x-small", frameon=False, ncols=1 + len(lines) // 5)
+        panel.set_title(f"after {step:,} steps", fontsize="medium")
+    figure.supxlabel("expected reward (dotted: the true means)", fontsize="medium")
+    figure.supylabel("density", fontsize="medium")
+    figure.suptitle(plot_label(policy.label))
+    return figure
+
+
+def plot_confidence_bounds(
+    policy: Policy, arms: Arms, *, horizon: int = 1000, random_seed: Seed = None
+) -> Figure:
+    """Play one run, and plot each arm's mean reward under the upper bound that the policy uses.
+
+    Parameters
+    ----------
+    policy
+        `UCB`, `UCB1`, `KLUCB` or `BayesUCB`.
+    arms, horizon, random_seed
+        As for `simulate`.
+    """
+    if not isinstance(policy, UCB | UCB1 | KLUCB | BayesUCB):
+        raise InputError(f"{policy!r} has no confidence bound; use UCB, UCB1, KLUCB or BayesUCB")
+    _require_plain(arms)
+    stride, steps, rows = -(-whole_number("horizon", horizon) // _MOST_POINTS), [], []
+    for step, (agent, truth) in enumerate(follow(policy, arms, horizon, random_seed), 1):
+        if (horizon - step) % stride == 0:
+            steps.append(step)
+            rows.append([list(agent.means().values()), list(agent.scores().values()), truth])
+    means, bounds, truths = np.nan_to_num(rows, nan=np.nan, posinf=np.nan).transpose(1, 2, 0)
+    figure, panels = _grid(arms.count, 4, sharex=True, sharey=True)
+    for arm, (panel, count) in enumerate(zip(panels, agent.counts().values())):
+        colour = series_style(arm)["color"]
+        panel.fill_between(steps, means[arm], bounds[arm], color=colour, alpha=0.2, linewidth=0)
+        lines = panel.plot(steps, bounds[arm], color=colour, linewidth=0.8, linestyle="--")
+        lines += panel.plot(steps, means[arm], color=colour, linewidth=1.4)
+        lines += panel.plot(steps, truths[arm], ":", color="0.3", linewidth=1.2)
+        panel.set_title(f"arm {arm}: n = {count:,.0f}", fontsize="medium")
+        panel.set_xlabel("step")
+        panel.margins(x=0)
+    # The first few bounds are so wide that they would flatten the rest.
+    later = np.array([means, bounds, truths])[..., len(steps) // 25 :]
+    low, high = np.nanmin(later), np.nanmax(later)
+    panels[0].set_ylim(low - (margin := (high - low) / 15 or 1), high + margin)
+    labels = ["upper bound", "mean reward", "true mean"]
+    figure.legend(lines, labels, loc="outside lower center", ncols=3, frameon=False)
+    figure.suptitle(plot_label(policy.label))
+    return figure
+
+
+def _require_plain(arms: Any) -> None:
+    if not isinstance(arms, Arms) or arms.features or arms.count > _MOST_PANELS:
+        raise InputError(
+            f"this plot takes up to {_MOST_PANELS} arms without contexts, "
+            "such as BernoulliArms([0.1, 0.2])"
+        )
+
+
+def _grid(count: int, most_columns: int, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    rows = -(-count // most_columns)
+    columns = -(-count // rows)
+    figure = Figure(figsize=(max(5, 3.3 * columns), 1 + 2.4 * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def _span(posteriors: list[Posterior], prob: float) -> tuple[float, float]:
+    """Return a range that shows the densities, without following a heavy tail far."""
+    if not posteriors:
+        raise InputError("every posterior is still improper; plot them after more rewards")
+    ends = []
+    for posterior in posteriors:
+        posterior.interval(prob)
+        low, left, right, high = posterior.quantile([0.0005, 0.25, 0.75, 0.9995])
+        ends += [max(low, left - 3 * (right - left)), min(high, right + 3 * (right - left))]
+    return min(ends), max(ends)
+
+
+def _densities(
+    panel: Axes, posteriors: list[Posterior], prob: float, span: tuple[float, float]
+) -> list[Any]:
+    """Draw each proper posterior, and return a line for each, empty where it is improper."""
+    lines = []
+    for i, posterior in enumerate(posteriors):
+        if not posterior.is_proper:
+            lines += panel.plot([], [], **series_style(i))
+            continue
+        # Its own quantiles resolve a density that is far narrower than the others.
+        low, high = posterior.interval(prob)
+        own = np.linspace(*posterior.interval(1 - 1e-5), 200)
+        x = np.unique(np.r_[np.linspace(*span, 300), own, low, high].clip(*span))
+        density = posterior.pdf(x)
+        if not np.isfinite(posterior.pdf(posterior.quantile([0, 1]))).all():
+            density = np.minimum(density, 1.5 * posterior.pdf(posterior.interval(0.8)).max())
+        lines += panel.plot(x, density, linewidth=1.4, **series_style(i))
+        inside, colour = (low <= x) & (x <= high), lines[-1].get_color()
+        panel.fill_between(x[inside], density[inside], color=colour, alpha=0.2, linewidth=0)
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.margins(x=0)
+    panel.set_ylim(bottom=0)
+    return lines
+
+
+def _short(name: Any) -> str:
+    text = str(name)
+    return plot_label(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…")
