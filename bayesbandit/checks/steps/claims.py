@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesbandit._runtime.errors import listing
-from bayesbandit.checks.steps.density import Batched, Density, UntestableError
+from bayesbandit.checks.model.density import Batched, Density, UntestableError
 from bayesbandit.gibbs.sampler import Gibbs
 from bayesbandit.gibbs.steps import Step
 

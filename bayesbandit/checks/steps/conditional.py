@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayesbandit.checks.model.density import UntestableError
 from bayesbandit.checks.steps.claims import Claim
-from bayesbandit.checks.steps.density import UntestableError
 from bayesbandit.checks.steps.states import State
 
 NO_OWNER = -1

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesbandit.checks.retesting import p_value_of_largest, retest, z_scores
 from bayesbandit.checks.steps.conditional import Conditional
 from bayesbandit.checks.steps.metropolis import Metropolis, NotSeparableError
-from bayesbandit.checks.steps.retesting import p_value_of_largest, retest, z_scores
 
 _TAIL_BOUND = 3.2
 # For a transition: rounds of our update and of the step, and the step's calls in each.

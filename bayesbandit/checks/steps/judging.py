@@ -7,15 +7,15 @@ import numpy as np
 
 from bayesbandit._runtime.progress import progress_bar
 from bayesbandit._runtime.seeding import Seed, spawn_generators
-from bayesbandit.checks.calibration_problem import on_calibration_data
 from bayesbandit.checks.finding import Finding
+from bayesbandit.checks.model.calibration_data import on_calibration_data
+from bayesbandit.checks.model.density import Density, UntestableError, reading_the_model
+from bayesbandit.checks.model.graphs import without_compiler
 from bayesbandit.checks.problem import Problem
 from bayesbandit.checks.steps import findings
 from bayesbandit.checks.steps.claims import Claim, claim_of
 from bayesbandit.checks.steps.conditional import Conditional
-from bayesbandit.checks.steps.density import Density, UntestableError, reading_the_model
 from bayesbandit.checks.steps.flux import UnusableStateError, flux_test
-from bayesbandit.checks.steps.graphs import without_compiler
 from bayesbandit.checks.steps.jacobian import change_of_variables
 from bayesbandit.checks.steps.states import states_before_steps
 from bayesbandit.gibbs.sampler import Gibbs

@@ -9,8 +9,8 @@ from pytensor.compile.mode import Mode
 
 from bayesbandit._runtime.calling import call_with, parameters
 from bayesbandit._runtime.errors import InputError, listing
+from bayesbandit.checks.model.density import Density, UntestableError, constrains, reading_the_model
 from bayesbandit.checks.problem import Problem
-from bayesbandit.checks.steps.density import Density, UntestableError, constrains, reading_the_model
 
 Rows = dict[str, np.ndarray]
 

@@ -17,7 +17,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
 from bayesbandit._runtime.errors import InputError, describe
-from bayesbandit.checks.steps.graphs import Program
+from bayesbandit.checks.model.graphs import Program
 
 # The logarithm of one of these underflows unless PyTensor rewrites it, which is slow.
 _UNSTABLE = {"Sigmoid", "Erf", "Erfc", "Softmax"}

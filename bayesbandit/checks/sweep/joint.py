@@ -17,19 +17,19 @@ from scipy import special, stats
 from bayesbandit._runtime.calling import call_with
 from bayesbandit._runtime.errors import listing
 from bayesbandit._runtime.seeding import Seed, spawn_generators
-from bayesbandit.checks.calibration_problem import on_calibration_data
 from bayesbandit.checks.finding import Finding
-from bayesbandit.checks.joint_prior import REMEDY, Rows, Simulator
-from bayesbandit.checks.joint_replicates import (
+from bayesbandit.checks.model.calibration_data import on_calibration_data
+from bayesbandit.checks.model.density import UntestableError
+from bayesbandit.checks.model.graphs import without_compiler
+from bayesbandit.checks.model.simulator import REMEDY, Rows, Simulator
+from bayesbandit.checks.problem import Problem
+from bayesbandit.checks.retesting import p_value_of_largest, retest, z_scores
+from bayesbandit.checks.sweep.replicates import (
     RankEvidence,
     run_replicates,
     too_many_errors,
     worst_first,
 )
-from bayesbandit.checks.problem import Problem
-from bayesbandit.checks.steps.density import UntestableError
-from bayesbandit.checks.steps.graphs import without_compiler
-from bayesbandit.checks.steps.retesting import p_value_of_largest, retest, z_scores
 from bayesbandit.gibbs.sampler import Gibbs
 from bayesbandit.gibbs.steps import Step
 
