@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesbandit._runtime.errors import InputError
 from bayesbandit.files.layout import Layout
-from bayesbandit.files.source import FilePath, read_text
+from bayesbandit.files.source import FilePath, read_text, read_utf8
 from bayesbandit.files.tables import parse_table
 
 _ENTRY = re.compile(r"\s*([^\W\d][\w.]*(?:\[[\d, ]+\])?)[ \t]+(\d+)[ \t]+(\d+)\s*")
@@ -54,7 +54,7 @@ def chain_files(index_path: FilePath) -> list[Path]:
 
 def read_chain(path: FilePath, index: Index, names: list[str]) -> pd.DataFrame:
     """Read the variables in ``names`` from one chain's file, as a column each."""
-    text = read_text(path).replace("\t", " ")
+    text = read_utf8(path).replace(b"\t", b" ")
     table = parse_table(text, str(path), Layout(" ", True, ["iteration", "value"], 0))
     if len(table) != (expected := max(last for _, last in index.values())):
         raise InputError(

@@ -113,10 +113,10 @@ def _match(table: Table | JsonData, required: dict[str, bool], chosen: Mapping[s
         if len(lone) == 1 or len(table.names) == 1:
             return {missing[0]: lone[0] if lone else 0}
     if missing:
+        options = (f"--column {name}={'A,B,...' if name in _MATRICES else 'A'}" for name in missing)
         raise InputError(
             f"{table.source} has no column for {listing(missing)}; its columns are "
-            f"{listing(table.names)}. Rename them, or choose with --column {missing[0]}=COLUMN"
-            + (",COLUMN,..." if missing[0] in _MATRICES else "")
+            f"{listing(table.names)}. Rename them, or choose with {' '.join(options)}"
         )
     if not picks:
         raise InputError(

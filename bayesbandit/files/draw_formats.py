@@ -13,7 +13,8 @@ from bayesbandit.files import coda, netcdf, stan
 from bayesbandit.files.selection import Selection
 from bayesbandit.files.source import (
     FilePath,
-    read_text,
+    lines_of,
+    read_utf8,
     reading,
     require_size,
     suffix,
@@ -61,12 +62,12 @@ def _read_one(source: Any, selection: Selection) -> Groups:
         return _from_npz(source, selection)
     if is_workbook(source):
         return _groups(_frame(read_table(source), selection), source)
-    text = read_text(source)
+    text = read_utf8(source)
     if not stan.is_stan(text):
-        if re.match(r"(\s*\d+[ \t]+[-+\d.eE]+[ \t]*\n){3}", text):
+        if re.match(rb"(\s*\d+[ \t]+[-+\d.eE]+[ \t\r]*\n){3}", text):
             raise InputError(f"{source} has no header; if it is a CODA chain, give its index too")
         return _groups(_frame(parse_table(text, source), selection), source)
-    table, warmup = stan.parse_stan(text, source)
+    table, warmup = stan.parse_stan(lines_of(text).read(), source)
     frame = _frame(table, selection)
     early = _groups(frame[:warmup], source) if warmup else {}
     return _groups(frame[warmup:], source) | {f"warmup_{name}": g for name, g in early.items()}

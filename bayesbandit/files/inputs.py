@@ -83,12 +83,8 @@ def _parse(name: str, text: str, model: ModelFile) -> Any:
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         array = np.array(None)
     # Without its brackets, 1,5 may be one and a half.
-    bare_list = (
-        array.ndim
-        and text[0] not in "[("
-        and not any(isinstance(d, tuple | list) for d in defaults)
-    )
-    if array.dtype.kind not in "biuf" or not array.size or bare_list:
+    listed = text[0] in "[(" or any(isinstance(default, tuple | list) for default in defaults)
+    if array.dtype.kind not in "biuf" or not array.size or (array.ndim and not listed):
         raise InputError(
             f"--set {name} takes a number such as 1.5, a list such as [1,2] or a text in quotes, "
             f"not {text[:60]!r}"

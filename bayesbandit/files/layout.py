@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from bayesbandit._runtime.errors import InputError
 from bayesbandit.files.cells import BOOLEANS, MISSING
+from bayesbandit.files.source import lines_of
 
 _SAMPLE_LINES = 60
 _MAX_LINE = 1 << 26
@@ -43,7 +44,7 @@ class Layout:
     skip: int
 
 
-def find_layout(text: str, source: str, separator: str | None = None) -> Layout:
+def find_layout(text: bytes, source: str, separator: str | None = None) -> Layout:
     """Work out the layout of ``text``, or say why it is not a table."""
     lines = _first_lines(text, source)
     if hint := lines and re.fullmatch(r'"?sep=([ -~\t])"?', lines[0], re.I):
@@ -77,19 +78,18 @@ def find_layout(text: str, source: str, separator: str | None = None) -> Layout:
     return Layout(separator, padded, header, skip)
 
 
-def _first_lines(text: str, source: str) -> list[str]:
+def _first_lines(text: bytes, source: str) -> list[str]:
     """Return the lines down to the last of a sample, in which comments do not count."""
     lines: list[str] = []
-    start = counted = 0
-    while start < len(text) and counted < _SAMPLE_LINES and len(lines) < 100 * _SAMPLE_LINES:
-        end = text.find("\n", start)
-        end = len(text) if end < 0 else end
-        if end - start > _MAX_LINE:
+    file, counted = lines_of(text), 0
+    while counted < _SAMPLE_LINES and len(lines) < 100 * _SAMPLE_LINES:
+        if not (line := file.readline(_MAX_LINE)):
+            break
+        if len(line) == _MAX_LINE:
             raise InputError(f"{source} is not a table: a line is longer than {_MAX_LINE >> 20} MB")
-        lines.append(text[start:end])
+        lines.append(line.removesuffix("\n"))
         # A few rows of a very wide table tell as much as many rows of a narrow one.
-        counted += 0 if lines[-1][:1] in "#" else min(1 + (end - start) // 5000, 10)
-        start = end + 1
+        counted += 0 if line[0] in "#\n" else min(1 + len(line) // 5000, 10)
     return lines
 
 

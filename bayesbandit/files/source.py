@@ -1,6 +1,7 @@
 """Opening a user's file, within the size limit."""
 
 import gzip
+import io
 import os
 import zipfile
 import zlib
@@ -8,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
-
-from bs4.dammit import UnicodeDammit
 
 from bayesbandit._runtime.errors import InputError
 from bayesbandit._runtime.memory import require_memory
@@ -60,28 +59,50 @@ def suffix(path: FilePath) -> str:
 
 
 def read_text(path: FilePath, overhead: float = _TEXT_OVERHEAD, limit: int = MAX_BYTES) -> str:
-    """Return a text file's contents, with Unix line ends. A ``.gz`` file is decompressed."""
+    """Return a text file's contents, with Unix line ends."""
+    return lines_of(read_utf8(path, overhead, limit)).read()
+
+
+def lines_of(text: bytes) -> io.TextIOWrapper:
+    """Open UTF-8 text for reading with Unix line ends, without copying it."""
+    return io.TextIOWrapper(io.BytesIO(text), "utf-8")
+
+
+def read_utf8(path: FilePath, overhead: float = _TEXT_OVERHEAD, limit: int = MAX_BYTES) -> bytes:
+    """Return a text file's contents in UTF-8, as Arrow takes them. A ``.gz`` file is unpacked."""
     if suffix(path) in _UNREAD:
         raise InputError(f"{path} is in a format that is not read; save it as CSV or .xlsx")
     with reading(path, "a text file"):
-        require_size(path, stated := Path(path).stat().st_size, overhead, limit)
-        pieces: list[bytes] = []
-        with (gzip.open if os.fspath(path).lower().endswith(".gz") else open)(path, "rb") as file:
-            # A pipe or a compressed file shows its size only as it is read.
-            while piece := file.read(max(stated, _PIECE)):
-                pieces.append(piece)
-                require_size(path, sum(map(len, pieces)), overhead - 1, limit)
-                if b"\0\0\0\0\0" in pieces[0][:4096]:
-                    raise InputError(f"{path} is not a text file; save the table as CSV or .xlsx")
-        data = b"".join(pieces)
-        del pieces
-        text = data and UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        text = _read_bytes(path, overhead, limit)
+        if not text.isascii():
+            from bs4.dammit import UnicodeDammit
+
+            decoded = UnicodeDammit(text, user_encodings=["utf-8", "windows-1252"])
+            text = (decoded.unicode_markup or "").encode()
         if not text or text.isspace():
             raise InputError(f"{path} is empty")
-        if "\0" in text:
-            row = text.count("\n", 0, text.index("\0")) + 1
+        if (at := text.find(b"\0")) >= 0:
             raise InputError(
-                f"{path} is damaged or not a text file: row {row} holds a NUL character; "
-                "save the table as CSV (UTF-8) or .xlsx"
+                f"{path} is damaged or not a text file: row {line_at(text, at)} holds a NUL "
+                "character; save the table as CSV (UTF-8) or .xlsx"
             )
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return text
+
+
+def line_at(text: bytes, offset: int) -> int:
+    """Return the number, from 1, of the line that holds ``offset``, whatever ends the lines."""
+    feeds, returns, both = (text.count(end, 0, offset) for end in (b"\n", b"\r", b"\r\n"))
+    return 1 + feeds + returns - both
+
+
+def _read_bytes(path: FilePath, overhead: float, limit: int) -> bytes:
+    require_size(path, stated := Path(path).stat().st_size, overhead, limit)
+    pieces: list[bytes] = []
+    with (gzip.open if os.fspath(path).lower().endswith(".gz") else open)(path, "rb") as file:
+        # A pipe or a compressed file shows its size only as it is read.
+        while piece := file.read(_PIECE if pieces else max(stated, _PIECE)):
+            pieces.append(piece)
+            require_size(path, sum(map(len, pieces)), overhead - 1, limit)
+            if b"\0\0\0\0\0" in pieces[0][:4096]:
+                raise InputError(f"{path} is not a text file; save the table as CSV or .xlsx")
+    return b"".join(pieces)

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import itertools
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,18 +15,21 @@ from pyarrow import csv as arrow_csv
 from bayesbandit._runtime.errors import InputError
 from bayesbandit.files.cells import to_array
 from bayesbandit.files.layout import Layout
+from bayesbandit.files.source import line_at, lines_of
+
+_LINE_END = re.compile(rb"\r\n?|\n|\Z")
+_QUOTES_ALONE = re.compile(rb'""(?<=[\r\n]"")(?![^\r\n])')
 
 
-def split_cells(text: str, layout: Layout, source: str) -> tuple[list[Any], np.ndarray]:
+def split_cells(text: bytes, layout: Layout, source: str) -> tuple[list[Any], np.ndarray]:
     """Return the columns below the header, and the positions of the empty rows taken out."""
-    width, start = len(layout.header), 0
-    for _ in range(layout.skip):
-        start = text.find("\n", start) + 1 or len(text)
+    width, ends = len(layout.header), itertools.islice(_LINE_END.finditer(text), layout.skip)
+    start = max((end.end() for end in ends), default=0)
     if start == len(text):
         raise InputError(f"{source} has no rows of data")
     # In a lone column pandas writes a missing value as "", which would pass for an empty row.
-    if width == 1 and (at := text.find('\n""\n', max(start - 1, 0))) >= 0:
-        row = text.count("\n", 0, at) + 2
+    if width == 1 and (quotes := _QUOTES_ALONE.search(text, start)):
+        row = line_at(text, quotes.start())
         raise InputError(f"{source}, row {row}: the cell is empty; fill it or drop the row")
     if layout.padded:
         text, start = _without_padding(text[start:], layout, source), 0
@@ -36,10 +41,10 @@ def split_cells(text: str, layout: Layout, source: str) -> tuple[list[Any], np.n
         return "error" if row.text.strip(f'{layout.separator} \t"') else "skip"
 
     labels = [str(i) for i in range(width)]
-    quoted = text.find('"', start) >= 0
+    quoted = text.find(b'"', start) >= 0
     try:
         columns = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text.encode())[len(text[:start].encode()) :]),
+            pa.BufferReader(pa.py_buffer(text)[start:]),
             arrow_csv.ReadOptions(
                 column_names=labels, use_threads=False, block_size=max(1 << 22, 5000 * width)
             ),
@@ -66,9 +71,11 @@ def split_cells(text: str, layout: Layout, source: str) -> tuple[list[Any], np.n
             f"{source}, row {layout.skip + row.number}: {row.text[:60]!r} has "
             f"{row.actual_columns} cells where the header has {width}; {cause}"
         ) from None
-    if quoted and text.count("\n", start, -1) + 1 > len(columns[0]) + len(ragged):
+    if quoted and text.count(b"\n" if b"\n" in text else b"\r", start, -1) + 1 > len(
+        columns[0]
+    ) + len(ragged):
         # Some cell spans lines. If its quote is a stray one, it has swallowed rows.
-        for _ in _rows(io.StringIO(text[start:]), layout, source):
+        for _ in _rows(lines_of(text[start:]), layout, source):
             pass
 
     blank = np.flatnonzero(is_blank(columns[0]))
@@ -107,9 +114,9 @@ def _rows(lines: Iterable[str], layout: Layout, source: str) -> Iterable[list[st
         ) from None
 
 
-def _without_padding(text: str, layout: Layout, source: str) -> str:
-    lines = (line.strip(" \n") + "\n" for line in io.StringIO(text))
+def _without_padding(text: bytes, layout: Layout, source: str) -> bytes:
+    lines = (line.strip(" \n") + "\n" for line in lines_of(text))
     plain = io.StringIO()
     writer = csv.writer(plain, delimiter=layout.separator, lineterminator="\n")
     writer.writerows(_rows(lines, layout, source))
-    return plain.getvalue()
+    return plain.getvalue().encode()

@@ -9,9 +9,9 @@ from bayesbandit.files.tables import Table, parse_table
 _COMMENT = re.compile(r'\n"?#[^\n]*')
 
 
-def is_stan(text: str) -> bool:
+def is_stan(text: bytes) -> bool:
     """Whether ``text`` begins as the output of CmdStan or RStan does."""
-    return bool(re.search(r'(?im)^"?(#\s*stan_version_major|lp__\b)', text[:20_000]))
+    return bool(re.search(rb'(?im)^"?(#\s*stan_version_major|lp__\b)', text[:20_000]))
 
 
 def parse_stan(text: str, source: str) -> tuple[Table, int]:
@@ -22,7 +22,7 @@ def parse_stan(text: str, source: str) -> tuple[Table, int]:
     if method not in ("sample", "generate_quantities"):
         raise InputError(f"{source} is the output of Stan's {method!r}, which holds no MCMC draws")
     # Comments become empty rows, so that rows keep their numbers.
-    table = parse_table(_COMMENT.sub("\n", "\n" + text)[1:], source)
+    table = parse_table(_COMMENT.sub("\n", "\n" + text)[1:].encode(), source)
 
     def rows_of(*names: str) -> int:
         count = next((settings[name] for name in names if settings.get(name, "").isdecimal()), 0)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from bayesbandit._runtime.errors import InputError, suggest
 from bayesbandit.files.cells import CellError, factorize, holds_words, to_numbers
 from bayesbandit.files.layout import Layout, find_layout
-from bayesbandit.files.source import FilePath, read_text, reading
+from bayesbandit.files.source import FilePath, read_utf8, reading
 from bayesbandit.files.splitting import is_blank, split_cells
 from bayesbandit.files.workbook import read_sheet
 
@@ -136,9 +136,9 @@ def read_table(path: FilePath) -> Table:
     source = os.fspath(path)
     if is_workbook(source):
         book, sheet = re.split(r"(?i)(?<=\.xls[xm])(?::|$)", source, maxsplit=1)
-        text = read_sheet(book, sheet or None)
+        text = read_sheet(book, sheet or None).encode()
         return parse_table(text, source, find_layout(text, source, separator=","))
-    return parse_table(read_text(source), source)
+    return parse_table(read_utf8(source), source)
 
 
 def is_workbook(path: FilePath) -> bool:
@@ -146,7 +146,7 @@ def is_workbook(path: FilePath) -> bool:
     return bool(re.search(r"(?i)\.xls[xm](:[^/\\]+)?$", os.fspath(path)))
 
 
-def parse_table(text: str, source: str, layout: Layout | None = None) -> Table:
+def parse_table(text: bytes, source: str, layout: Layout | None = None) -> Table:
     """Split ``text`` into a Table. Only empty rows, and those above the header, are left out."""
     layout = layout or find_layout(text, source)
     if len(layout.header) > MAX_COLUMNS:

@@ -23,7 +23,7 @@ def contents(table):
 
 
 def numbers(text, **options):
-    table = parse_table(text, "f.csv")
+    table = parse_table(text.encode(), "f.csv")
     return table.numbers(len(table.names) - 1, **options).tolist()
 
 
@@ -150,7 +150,7 @@ def test_a_doubtful_table_is_refused_with_its_row_and_column(text, message):
 
 
 def test_columns_are_found_exactly_before_loosely():
-    table = parse_table("n,N,Click Rate,y,y\n1,2,3,4,5\n", "f.csv")
+    table = parse_table(b"n,N,Click Rate,y,y\n1,2,3,4,5\n", "f.csv")
     assert [table.column(name) for name in ("n", "N", "click_rate")] == [0, 1, 2]
     with pytest.raises(InputError, match="2 columns called 'y'"):
         table.column("y")
@@ -220,14 +220,14 @@ def test_what_a_csv_writer_wrote_reads_back_exactly(rows, separator, quoting):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n")
     writer.writerows([("arm", "reward"), *rows])
-    assert list(zip(*contents(parse_table(text.getvalue(), "f.csv")))) == rows
+    assert list(zip(*contents(parse_table(text.getvalue().encode(), "f.csv")))) == rows
 
 
 @settings(max_examples=400)
 @given(st.text('ab1.,;\t "#\n\n-[', max_size=30))
 def test_any_text_is_read_or_refused_cleanly(text):
     try:
-        table = parse_table(text, "f.csv")
+        table = parse_table(text.encode(), "f.csv")
         for column in range(len(table.names)):
             assert len(table.labels(column)[0]) == len(table)
             assert np.isfinite(table.numbers(column)).all()
