@@ -19,11 +19,11 @@ from .policies.contextual import LinThompson as LinThompson
 from .policies.contextual import LinUCB as LinUCB
 from .policies.custom import CustomPolicy as CustomPolicy
 from .simulator.arms import Arms as Arms
-from .simulator.arms import BernoulliArms as BernoulliArms
-from .simulator.arms import ExponentialArms as ExponentialArms
-from .simulator.arms import GaussianArms as GaussianArms
 from .simulator.arms import LinearArms as LinearArms
-from .simulator.arms import PoissonArms as PoissonArms
 from .simulator.logs import simulate_log as simulate_log
+from .simulator.plain_arms import BernoulliArms as BernoulliArms
+from .simulator.plain_arms import ExponentialArms as ExponentialArms
+from .simulator.plain_arms import GaussianArms as GaussianArms
+from .simulator.plain_arms import PoissonArms as PoissonArms
 from .simulator.results import ranking as ranking
 from .simulator.simulation import simulate as simulate

@@ -13,20 +13,20 @@ from bayesbandit.bandits.policies.classic import KLUCB, UCB, UCB1, EpsilonGreedy
 from bayesbandit.bandits.policies.contextual import LinThompson, LinUCB
 from bayesbandit.bandits.policies.custom import CustomPolicy
 from bayesbandit.bandits.policies.tally import PULLS
-from bayesbandit.bandits.simulator import fast_bayesian, fast_classic, fast_custom, fast_linear
-from bayesbandit.bandits.simulator.arms import World, reward_of
-from bayesbandit.bandits.simulator.kernel import Kernel, record_one, waiting_arm
+from bayesbandit.bandits.simulator.kernels import classic, custom, indices, linear, thompson
+from bayesbandit.bandits.simulator.kernels.base import Kernel, record_one, waiting_arm
+from bayesbandit.bandits.simulator.world import World, reward_of
 
 _KERNELS: dict[type, Callable[..., Kernel]] = {
-    EpsilonGreedy: fast_classic.epsilon_greedy,
-    Softmax: fast_classic.softmax,
-    UCB: fast_classic.ucb,
-    UCB1: fast_classic.ucb,
-    KLUCB: fast_classic.kl_ucb,
-    Thompson: fast_bayesian.thompson,
-    BayesUCB: fast_bayesian.bayes_ucb,
-    LinThompson: fast_linear.linear_policy,
-    LinUCB: fast_linear.linear_policy,
+    EpsilonGreedy: classic.epsilon_greedy,
+    Softmax: classic.softmax,
+    UCB: classic.ucb,
+    UCB1: classic.ucb,
+    KLUCB: indices.kl_ucb,
+    Thompson: thompson.thompson,
+    BayesUCB: indices.bayes_ucb,
+    LinThompson: linear.linear_policy,
+    LinUCB: linear.linear_policy,
 }
 
 
@@ -34,7 +34,7 @@ def kernel_for(policy: Policy, arms: int, features: int, compile: bool) -> Kerne
     """Return a fresh kernel for the policy."""
     state = policy.new_state(arms, features)
     if type(policy) is CustomPolicy:
-        return (fast_custom.compiled if compile else fast_custom.in_python)(policy, state)
+        return (custom.compiled if compile else custom.in_python)(policy, state)
     if type(policy) not in _KERNELS:  # a subclass's overrides would be ignored
         raise InputError(f"{type(policy).__name__} cannot be simulated; write it as a CustomPolicy")
     return _KERNELS[type(policy)](policy, state)
@@ -62,7 +62,10 @@ def play(
     timing: tuple[int, int, int],
     compile: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the arms chosen and their rewards by (run, step). ``timing`` is warm-up, batch, delay."""
+    """Return the arms chosen and their rewards by (run, step).
+
+    ``timing`` is the warm-up, the batch and the delay.
+    """
     shape, fresh = world.contexts.shape[:2], kernel.memory.copy()
     history = np.empty(shape, dtype=np.intp), np.empty(shape)
     loop = runnable(_loop(kernel.choose, kernel.learn), compile, kernel.allocates)

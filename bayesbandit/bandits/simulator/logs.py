@@ -11,7 +11,8 @@ from bayesbandit._runtime.progress import progress_bar
 from bayesbandit._runtime.seeding import Seed, generator, spawn_seeds
 from bayesbandit.bandits.agent import Agent
 from bayesbandit.bandits.policies.base import Policy, require_policy
-from bayesbandit.bandits.simulator.arms import Arms, World, require_fit, reward_of
+from bayesbandit.bandits.simulator.arms import Arms, require_fit
+from bayesbandit.bandits.simulator.world import World, reward_of
 
 if TYPE_CHECKING:
     import pandas as pd

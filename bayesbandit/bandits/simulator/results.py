@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesbandit.bandits.simulator.arms import World
+from bayesbandit.bandits.simulator.world import World
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # Up to this many steps × (arms + 10) for each policy, Python finishes before the compiler would.
 _PYTHON_WORK = 200_000
-_STEPS_A_CALL = 2**16  # few enough for their noise to stay in the processor's cache
+_STEPS_A_CALL = 2**14  # few enough for their noise to stay in the processor's cache
 
 
 class _Task(NamedTuple):
@@ -106,7 +106,7 @@ def simulate(
         compile = horizon * runs * (arms.count + 10) > _PYTHON_WORK
 
     # Tasks are long enough to outweigh their overhead, and short enough to stop soon on Ctrl-C.
-    steps = min(max(horizon * runs // 64, 2**17), 2**21, 2**25 // arms.count)
+    steps = min(max(horizon * runs // 16, 2**18), 2**22, 2**25 // arms.count)
     size = max(1, steps // horizon)
     starts = range(0, runs, size)
     seeds = spawn_seeds(random_seed, len(starts))

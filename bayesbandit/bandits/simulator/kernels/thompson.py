@@ -1,4 +1,4 @@
-"""Kernels for Thompson sampling and Bayes-UCB.
+"""The kernel for Thompson sampling.
 
 Thompson sampling needs only the highest draw. So the most played arm draws first, and each other
 arm is asked a cheaper question: does your draw beat the best so far, and only if so, what is it?
@@ -6,16 +6,14 @@ arm is asked a cheaper question: does your draw beat the best so far, and only i
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bayesbandit.bandits.policies.base import State
-from bayesbandit.bandits.policies.bayesian import belief_function
-from bayesbandit.bandits.policies.tally import COUNT, TIES, forget, pooled_variance
-from bayesbandit.bandits.simulator.fast_classic import lazy_chooser, new_brackets, reopen
-from bayesbandit.bandits.simulator.kernel import Kernel, pack
+from bayesbandit.bandits.policies.tally import COUNT
+from bayesbandit.bandits.simulator.kernels.base import Kernel
+from bayesbandit.bandits.simulator.kernels.beliefs import LEADER, refresher, working_arrays
 from bayesbandit.posteriors.distributions import BETA, STUDENT_T
 
 # An arm's row holds the parameters of its distribution, and then these.
@@ -78,39 +76,8 @@ def _nothing_to_fit(p: np.ndarray) -> None:
 
 
 @functools.cache
-def _refresher(family: Any) -> Callable[..., tuple[int, int]]:
-    """Return a function that follows a reward, and gives the range of arms that it changed."""
-    belief = belief_function(family)
-
-    def refresh(settings: Any, tally: Any, arm: int) -> tuple[int, int]:
-        prior, discount, warm_up, borrows, rows, notes = settings
-        first, last, borrowed = arm, arm + 1, 0.0
-        if discount < 1:
-            forget(tally, discount, warm_up)
-            first, last = 0, len(rows)
-        if borrows and (notes[1] or tally[TIES, arm]):  # notes[1]: whether rewards have tied
-            first, last, borrowed, notes[1] = 0, len(rows), pooled_variance(tally), 1.0
-        for k in range(first, last):
-            p = belief(prior, tally, k, borrowed)
-            for i in range(len(p)):
-                rows[k, i] = p[i]
-        return first, last
-
-    return refresh
-
-
-def _settings(policy: Any, state: State, *more: np.ndarray) -> tuple[Any, ...]:
-    rows = np.full((state.tally.shape[1], 6), np.inf)
-    beliefs = np.transpose(policy.beliefs(state))
-    rows[:, : beliefs.shape[1]] = beliefs
-    memory, (tally, rows, notes, *rest) = pack(state.tally, rows, np.zeros(2), *more)
-    constants = float(policy.discount), float(policy.warm_up), policy.borrows_scale
-    return memory, tally, (policy.prior.parameters, *constants, rows, notes), *rest
-
-
-@functools.cache
 def _thompson_functions(family: Any, envelopes: bool) -> tuple[Any, Any]:
-    draw, refresh = family.distribution.draw, _refresher(family)
+    draw, refresh = family.distribution.draw, refresher(family)
 
     def plain_challenge(rng: Any, p: np.ndarray, best: float) -> float:
         return draw(rng, p)
@@ -120,7 +87,7 @@ def _thompson_functions(family: Any, envelopes: bool) -> tuple[Any, Any]:
     fit = fit_beta_envelope if envelopes else _nothing_to_fit
 
     def choose(rng: Any, args: Any, tally: Any, levels: Any, t: int, context: Any) -> int:
-        rows, leader = args[4], int(args[5][0])
+        rows, leader = args.rows, int(args.notes[LEADER])
         arm, best, ties = leader, draw(rng, rows[leader]), 1
         for k in range(len(rows)):
             if k != leader:
@@ -133,11 +100,11 @@ def _thompson_functions(family: Any, envelopes: bool) -> tuple[Any, Any]:
 
     def learn(args: Any, tally: Any, arm: int, reward: float, t: int, context: Any) -> None:
         refresh(args, tally, arm)
-        rows, notes = args[4], args[5]
-        leader = int(notes[0])
+        rows, notes = args.rows, args.notes
+        leader = int(notes[LEADER])
         if arm != leader:  # the leader needs no envelope until it is overtaken
             if tally[COUNT, arm] > tally[COUNT, leader]:
-                notes[0], arm = arm, leader
+                notes[LEADER], arm = arm, leader
             fit(rows[arm])
 
     return choose, learn
@@ -145,30 +112,6 @@ def _thompson_functions(family: Any, envelopes: bool) -> tuple[Any, Any]:
 
 def thompson(policy: Any, state: State) -> Kernel:
     """Let each arm challenge the best draw so far."""
-    memory, tally, settings = _settings(policy, state)
+    memory, tally, settings = working_arrays(policy, state)
     envelopes = policy.prior.distribution is BETA and policy.discount == 1
     return Kernel(*_thompson_functions(type(policy.prior), envelopes), settings, tally, memory)
-
-
-@functools.cache
-def _bayes_ucb_functions(family: Any) -> tuple[Any, Any]:
-    quantile, refresh = family.distribution.quantile, _refresher(family)
-    is_beta = family.distribution is BETA
-
-    def index(settings: Any, tally: Any, arm: int, level: float) -> float:
-        return quantile(settings[4][arm], level) if level else -np.inf
-
-    def learn(args: Any, tally: Any, arm: int, reward: float, t: int, context: Any) -> None:
-        settings, brackets = args
-        first, last = refresh(settings, tally, arm)
-        for k in range(first, last):
-            # A success raises every quantile of a beta distribution.
-            reopen(brackets, k, is_beta and reward == 1 and settings[1] == 1)
-
-    return lazy_chooser(index), learn
-
-
-def bayes_ucb(policy: Any, state: State) -> Kernel:
-    """Bracket the quantiles."""
-    memory, tally, *args = _settings(policy, state, new_brackets(state.tally.shape[1]))
-    return Kernel(*_bayes_ucb_functions(type(policy.prior)), tuple(args), tally, memory)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesbandit.bandits.policies import contextual
 from bayesbandit.bandits.policies.base import State
 from bayesbandit.bandits.policies.contextual import believe, learn, upper_bound
-from bayesbandit.bandits.simulator.kernel import Kernel, highest, pack
+from bayesbandit.bandits.simulator.kernels.base import Kernel, highest, pack
 from bayesbandit.posteriors import linear
 
 

@@ -10,7 +10,7 @@ from bayesbandit._runtime.calling import parameters
 from bayesbandit.bandits.policies.base import State
 from bayesbandit.bandits.policies.custom import STATISTICS, CustomPolicy, read_only
 from bayesbandit.bandits.policies.tally import EVERY_ARM
-from bayesbandit.bandits.simulator.kernel import Kernel, highest, pack, weighted
+from bayesbandit.bandits.simulator.kernels.base import Kernel, highest, pack, weighted
 
 
 def in_python(policy: CustomPolicy, state: State) -> Kernel:
