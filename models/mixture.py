@@ -18,10 +18,19 @@ Rng = np.random.Generator
 def z(rng: Rng, weight: Array, mu: Array, sigma: Array, y: Array) -> Array:
     log_weights = np.empty((len(y), len(mu)))
     for k in range(len(mu)):
-        constant = np.log(weight[k] / sigma[k])
+        constant, precision = np.log(weight[k] / sigma[k]), 1 / sigma[k] ** 2
         for i in range(len(y)):
-            log_weights[i, k] = constant - ((y[i] - mu[k]) / sigma[k]) ** 2 / 2
+            log_weights[i, k] = constant - precision * (y[i] - mu[k]) ** 2 / 2
     return bb.categorical(rng, log_weights)
+
+
+def tally(z: Array, y: Array, centre: float, k: int) -> tuple[int, float, float]:
+    """Return component k's count, and its sums of y - centre and of (y - centre)²."""
+    count, total, squares = 0, 0.0, 0.0
+    for i in range(len(y)):
+        deviation = (z[i] == k) * (y[i] - centre)
+        count, total, squares = count + (z[i] == k), total + deviation, squares + deviation**2
+    return count, total, squares
 
 
 def weight(rng: Rng, z: Array, components: int, concentration: float) -> Array:
@@ -29,18 +38,26 @@ def weight(rng: Rng, z: Array, components: int, concentration: float) -> Array:
 
 
 def mu(rng: Rng, z: Array, sigma: Array, y: Array, mu_sd: float) -> Array:
-    counts, totals = np.bincount(z, minlength=len(sigma)), np.bincount(z, y, len(sigma))
-    variance = 1 / (counts / sigma**2 + 1 / mu_sd**2)
-    return rng.normal(variance * totals / sigma**2, np.sqrt(variance))
+    new = np.empty(len(sigma))
+    for k in range(len(sigma)):
+        count, total, _ = tally(z, y, 0.0, k)
+        variance = 1 / (count / sigma[k] ** 2 + 1 / mu_sd**2)
+        new[k] = rng.normal(variance * total / sigma[k] ** 2, np.sqrt(variance))
+    return new
 
 
 def sigma(rng: Rng, sigma: Array, z: Array, mu: Array, y: Array, sigma_scale: float) -> Array:
-    counts, squares = np.bincount(z, minlength=len(mu)), np.bincount(z, (y - mu[z]) ** 2, len(mu))
+    for k in range(len(mu)):
+        count, _, squares = tally(z, y, mu[k], k)
+        sigma[k] = draw_sd(rng, sigma[k], count, squares, sigma_scale)
+    return sigma
 
-    def log_density(s: Array) -> float:
-        return np.sum(-counts * np.log(s) - squares / (2 * s**2) - (s / sigma_scale) ** 2 / 2)
 
-    return bb.slice_update(rng, log_density, sigma, sigma_scale, low=0.0)
+def draw_sd(rng: Rng, sd: float, count: int, squares: float, sigma_scale: float) -> float:
+    def log_density(s: float) -> float:
+        return -count * np.log(s) - squares / (2 * s**2) - (s / sigma_scale) ** 2 / 2
+
+    return bb.slice_update(rng, log_density, sd, sigma_scale, low=0.0)
 
 
 def sampler(

@@ -1,6 +1,7 @@
 """Probit regression by data augmentation (Albert and Chib, 1993).
 
-y_i = 1 where z_i > 0, z ~ N(X beta, I), beta ~ N(0, beta_sd² I).
+y_i = 1 where z_i > 0, z ~ N(X beta, I), beta ~ N(0, beta_sd² I). The plain scheme moves in
+small steps, which over-relaxation (Adler, 1981) and a rescaling (Liu and Wu, 1999) lengthen.
 """
 
 from typing import Any
@@ -17,24 +18,36 @@ def z(rng: Rng, beta: Array, X: Array, low: Array, high: Array) -> Array:
     return bb.truncated_normal(rng, X @ beta, 1.0, low, high)
 
 
-def beta(rng: Rng, z: Array, X: Array, precision: Array) -> Array:
-    return bb.normal_from_precision(rng, precision, z @ X)
+def beta(rng: Rng, beta: Array, z: Array, projection: Array, cov_factor: Array) -> Array:
+    # The conditional is mean + noise. Jumping to its far side leaves it unchanged.
+    mean, noise = projection @ z, cov_factor @ rng.standard_normal(len(beta))
+    return mean - 0.9 * (beta - mean) + np.sqrt(1 - 0.9**2) * noise
+
+
+@bb.step("z", "beta")
+def rescale(rng: Rng, z: Array, beta: Array, X: Array, beta_sd: float) -> tuple[Array, Array]:
+    residual = z - X @ beta
+    squares = residual @ residual + beta @ beta / beta_sd**2
+    factor = np.sqrt(rng.chisquare(len(z) + len(beta)) / squares)
+    return factor * z, factor * beta
 
 
 def sampler(X: Any, y: Any, beta_sd: float = 2.5) -> bb.Gibbs:
     X, y = np.column_stack([X]).astype(float), np.asarray(y)
     if y.shape != (len(X),) or np.any((y != 0) & (y != 1)) or not 0 < beta_sd < np.inf:
         raise bb.InputError("y needs a 0 or a 1 for each row of X, and beta_sd must be above 0")
-    precision = X.T @ X + np.eye(X.shape[1]) / beta_sd**2
+    cov = np.linalg.inv(X.T @ X + np.eye(X.shape[1]) / beta_sd**2)
     data = {
         "X": X,
-        "precision": precision,
+        "beta_sd": float(beta_sd),
+        "projection": cov @ X.T,
+        "cov_factor": np.linalg.cholesky(cov),
         "low": np.where(y == 1, 0, -np.inf),
         "high": np.where(y == 1, np.inf, 0),
     }
     return bb.Gibbs(
-        [z, beta],
-        init=lambda rng: {"beta": rng.normal(0, np.sqrt(len(X) / precision.diagonal()))},
+        [z, beta, rescale],
+        init=lambda rng: {"beta": rng.multivariate_normal(np.zeros(len(cov)), len(X) * cov)},
         data=data,
         dims={"z": "observation", "beta": "predictor"},
     )

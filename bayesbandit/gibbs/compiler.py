@@ -9,8 +9,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numba.core.errors import NumbaWarning
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 from numba.np.numpy_support import as_dtype
 
 from bayesbandit._runtime.codegen import INNER
@@ -76,7 +77,8 @@ def compile_step(
         kinds[name] = types.Array(scalar, len(shape), "C", readonly=readonly) if shape else scalar
 
     dispatcher = compile_function(function, from_python=False)
-    returned = _return_type(dispatcher, tuple(kinds[name] for name in step.parameters))
+    signature = tuple(kinds[name] for name in step.parameters)
+    returned = _return_type(dispatcher, signature)
     if isinstance(returned, str):
         raise NotCompilable(returned)
     parts = [returned]
@@ -93,7 +95,32 @@ def compile_step(
             dtypes[name] = np.dtype({"f": np.float64, "b": np.bool_}.get(kind, np.int64))
     if len(dtypes) != len(step.outputs):
         raise NotCompilable(f"it returns {returned}, and not always a number or an array")
-    return dispatcher, dtypes
+    has_arrays = any(isinstance(kind, types.Array) for kind in (*signature, *parts))
+    return _by_address(dispatcher, signature) if has_arrays else dispatcher, dtypes
+
+
+@functools.cache
+def _by_address(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    """Return a call to the finished machine code of a step.
+
+    numba would copy the step into the loop and optimise it again, which pays only for scalars.
+    """
+    compiled = dispatcher.overloads[signature]
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    result = compiled.signature.return_type
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        kind = context.call_conv.get_function_type(result, signature).as_pointer()
+        function = builder.inttoptr(context.get_constant(types.uintp, address), kind)
+        values = cgutils.unpack_tuple(builder, args[0])
+        status, value = context.call_conv.call_function(
+            builder, function, result, signature, values
+        )
+        with builder.if_then(status.is_error, likely=False):
+            context.call_conv.return_status_propagate(builder, status)
+        return value
+
+    return intrinsic(lambda _, *args: (result(types.StarArgTuple(signature)), emit))
 
 
 @functools.cache

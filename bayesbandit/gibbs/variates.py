@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesbandit._runtime.elementwise import as_floats, elementwise
-from bayesbandit._runtime.multivariate import require_symmetric, weighted_index
+from bayesbandit._runtime.multivariate import require_symmetric
 
 
 def normal_from_precision(rng: Any, precision: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -70,6 +70,10 @@ def truncated_normal(
 
 def _tail_offset(rng: Any, a: float, width: float) -> float:
     """Draw z - a, where z is standard normal on [a, a + width] and a >= 0."""
+    while a < 0.6 and width > 2.5:
+        offset = abs(rng.standard_normal()) - a
+        if 0 <= offset <= width:
+            return offset
     # The best exponential proposal has rate a + excess.
     excess = 2 / (a + math.sqrt(a * a + 4))
     while width * (a + excess) < 1:
@@ -97,25 +101,27 @@ def categorical(rng: Any, log_weights: np.ndarray) -> Any:
     each row.
     """
     if log_weights.ndim == 1:
-        return _draw_index(rng, log_weights, np.empty(len(log_weights)))
-    indices = np.empty(len(log_weights), np.int64)
-    cumulative = np.empty(log_weights.shape[1])
-    for row in range(len(log_weights)):
-        indices[row] = _draw_index(rng, log_weights[row], cumulative)
+        return _draw_indices(rng, log_weights[None])[0]
+    return _draw_indices(rng, log_weights)
+
+
+def _draw_indices(rng: Any, log_weights: np.ndarray) -> np.ndarray:
+    rows, count = log_weights.shape
+    indices, cumulative = np.empty(rows, np.int64), np.empty(count)
+    for row in range(rows):
+        largest, total = -math.inf, 0.0
+        for i in range(count):
+            largest = max(largest, log_weights[row, i])
+        for i in range(count):
+            # A weight below exp(-40) of the largest is lost in the rounding of the total.
+            gap = log_weights[row, i] - largest
+            if not gap < -40:
+                total += math.exp(gap)
+            cumulative[i] = total
+        if not total >= 1:
+            raise ValueError("categorical needs log weights below inf, no NaN, and one above -inf")
+        target, index = rng.random() * total, 0
+        for i in range(count - 1):
+            index += cumulative[i] <= target
+        indices[row] = index
     return indices
-
-
-def _draw_index(rng: Any, log_weights: np.ndarray, cumulative: np.ndarray) -> int:
-    largest = -math.inf
-    for value in log_weights:
-        largest = max(largest, value)
-    total = 0.0
-    for i in range(len(log_weights)):
-        # A weight below exp(-40) of the largest is lost in the rounding of the total.
-        gap = log_weights[i] - largest
-        if not gap < -40:
-            total += 1.0 if gap == 0 else math.exp(gap)
-        cumulative[i] = total
-    if not total >= 1:
-        raise ValueError("categorical needs log weights below inf, no NaN, and one above -inf")
-    return weighted_index(rng, cumulative)
