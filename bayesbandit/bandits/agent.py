@@ -2,7 +2,6 @@
 
 import copy
 import math
-import numbers
 import os
 import threading
 from collections.abc import Iterable, Iterator
@@ -12,20 +11,28 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesbandit._runtime.errors import InputError, suggest
+from bayesbandit._runtime.errors import InputError
 from bayesbandit._runtime.seeding import Seed, spawn_generators
 from bayesbandit.bandits import saving
 from bayesbandit.bandits.policies.base import Among, Policy, State, draw_from, require_policy
 from bayesbandit.bandits.policies.bayesian import posterior_from
 from bayesbandit.bandits.policies.classic import estimates
 from bayesbandit.bandits.policies.custom import CustomPolicy
-from bayesbandit.bandits.policies.tally import COUNT, EVERY_ARM, PULLS, record, summarize
+from bayesbandit.bandits.policies.tally import (
+    COUNT,
+    EVERY_ARM,
+    PULLS,
+    record,
+    record_many,
+    record_summary,
+)
+from bayesbandit.bandits.roster import Arm, Roster, listed
 from bayesbandit.posteriors.base import Posterior
 from bayesbandit.posteriors.inputs import finite
 
-Arm: TypeAlias = str | int
 Arms: TypeAlias = Iterable[Arm] | None
 Context: TypeAlias = ArrayLike | None
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 
 
 class Decision(NamedTuple):
@@ -61,13 +68,13 @@ class Agent:
 
     def __init__(self, policy: Policy, arms: Iterable[Arm], *, random_seed: Seed = None) -> None:
         self._policy, self._lock = require_policy(policy), threading.Lock()
-        names = _names(arms)
+        names = tuple(Roster(arms))
         rng = spawn_generators(random_seed, 1)[0]
         self._restore(saving.Saved(policy, names, 0, policy.new_state(len(names)), rng))
 
     def _restore(self, saved: saving.Saved) -> None:
         self._policy, self._arms, self._features, self._state, self._rng = saved
-        self._positions = {name: position for position, name in enumerate(self._arms)}
+        self._roster = Roster(self._arms)
         # A memoryview reads and writes single numbers several times faster than an array does.
         self._cells: Any = self._state.tally.data
         self._known_chances: tuple[int, Any] = (-1, None)
@@ -99,21 +106,22 @@ class Agent:
     def choose(self, context: Context = None, *, among: Arms = None) -> Arm:
         """Return the arm to play, from all arms or from those named in ``among``."""
         with self._lock:
-            offered = self._offered(among)
+            offered = EVERY_ARM if among is None else self._roster.subset(among)
             x = self._context(context) if self._policy.contextual else None
             return self._play(offered, self._pick(x, offered))
 
     def probabilities(self, context: Context = None, *, among: Arms = None) -> dict[Arm, float]:
         """Return the chance that `choose` would now give each arm, 0 outside ``among``."""
         with self._lock:
-            offered, chances = self._offered(among), np.zeros(len(self._arms))
+            offered = EVERY_ARM if among is None else self._roster.subset(among)
+            chances = np.zeros(len(self._arms))
             chances[offered] = self._chances(self._context(context), offered)
             return dict(zip(self._arms, chances.tolist()))
 
     def decide(self, context: Context = None, *, among: Arms = None) -> Decision:
         """Choose, and return the arm with the chance of that choice, for a log."""
         with self._lock:
-            offered = self._offered(among)
+            offered = EVERY_ARM if among is None else self._roster.subset(among)
             position, chances = self._decide(self._context(context), offered)
             return Decision(self._play(offered, position), float(chances[position]))
 
@@ -137,12 +145,12 @@ class Agent:
     def update(self, arm: Arm, reward: float, context: Context = None) -> None:
         """Learn from one reward."""
         policy = self._policy
-        if not (type(reward) in (float, int) and policy.support.holds_number(reward)):
-            if np.ndim(reward):
+        if not (type(reward) in _PLAIN_NUMBERS and policy.support.holds_number(reward)):
+            if np.iterable(reward) and not isinstance(reward, str):
                 raise InputError("update takes one reward; use update_many for several")
             reward = policy.support.checked(reward, policy).item()
         with self._lock:
-            position = self._position(arm)
+            position = self._roster.position(arm)
             if isinstance(policy, CustomPolicy):
                 with self._all_or_nothing():
                     self._learn(position, reward, self._context(context))
@@ -154,7 +162,7 @@ class Agent:
     ) -> None:
         """Learn from a batch: an arm, a reward and, if needed, a context for each row."""
         policy = self._policy
-        values, names = policy.support.checked(rewards, policy), _listed(arms)
+        values, names = policy.support.checked(rewards, policy), listed(arms)
         rows: Any = [None] * len(values)
         if policy.contextual and contexts is not None:
             rows = np.atleast_1d(finite("contexts", contexts))
@@ -162,18 +170,13 @@ class Agent:
             if len(given) != len(values):
                 raise InputError(f"there are {len(values)} rewards, but {len(given)} {what}")
         with self._lock, self._all_or_nothing():
-            positions = np.fromiter(map(self._position, names), int, len(names))
+            positions = np.fromiter(map(self._roster.position, names), int, len(names))
             if policy.sequential:
                 for position, reward, row in zip(positions.tolist(), values.tolist(), rows):
                     self._learn(position, reward, self._context(row))
                 return
-            ends = np.bincount(positions).cumsum()[:-1]
-            for position, own in enumerate(
-                np.split(values[positions.argsort(kind="stable")], ends)
-            ):
-                if own.size:
-                    record(self._cells, position, *summarize(own))
-            self._state.received += len(values)
+            record_many(self._cells, positions, values)
+            self._state.advance(len(values))
 
     def update_summary(
         self, arm: Arm, count: int, total: float, sum_squares: float | None = None
@@ -191,11 +194,10 @@ class Agent:
         if n % 1:
             raise InputError(f"count must be a whole number, not {count!r}")
         with self._lock:
-            position = self._position(arm)
+            position = self._roster.position(arm)
             if n:
-                lowest, ties = total / n - math.sqrt(squares), 0 if squares else n - 1
-                record(self._cells, position, n, total, total / n, squares, lowest, ties)
-                self._state.received += int(n)
+                record_summary(self._cells, position, n, total, squares)
+                self._state.advance(int(n))
 
     def counts(self) -> dict[Arm, float]:
         """Return the number of rewards that each arm has had, after any discounting."""
@@ -208,9 +210,9 @@ class Agent:
             return dict(zip(self._arms, estimates(self._state, math.nan).tolist()))
 
     def posterior(self, arm: Arm, prior: Posterior | None = None) -> Any:
-        """Return an arm's posterior: the policy's own, or else ``prior`` updated with its rewards."""
+        """Return an arm's posterior: the policy's own, or ``prior`` updated with its rewards."""
         with self._lock:
-            return self._posterior(self._position(arm), prior)
+            return self._posterior(self._roster.position(arm), prior)
 
     def posteriors(self, prior: Posterior | None = None) -> dict[Arm, Any]:
         """Return every arm's `posterior`."""
@@ -220,7 +222,7 @@ class Agent:
     def add_arm(self, arm: Arm) -> None:
         """Add an arm that starts from the prior."""
         with self._lock:
-            names, old = _names([*self._arms, arm]), self._state
+            names, old = tuple(Roster([*self._arms, arm])), self._state
             new = self._policy.new_state(1, self._features)
             memory = {k: np.concatenate([v, new.memory[k]]) for k, v in old.memory.items()}
             self._change_arms(names, np.hstack([old.tally, new.tally]), memory)
@@ -228,8 +230,8 @@ class Agent:
     def remove_arm(self, arm: Arm) -> None:
         """Remove an arm and forget its rewards."""
         with self._lock:
-            position, old = self._position(arm), self._state
-            names = _names(self._arms[:position] + self._arms[position + 1 :])
+            position, old = self._roster.position(arm), self._state
+            names = tuple(Roster(self._arms[:position] + self._arms[position + 1 :]))
             memory = {k: np.delete(v, position, axis=0) for k, v in old.memory.items()}
             self._change_arms(names, np.delete(old.tally, position, axis=1), memory)
 
@@ -245,22 +247,6 @@ class Agent:
         agent = cls.__new__(cls)
         agent.__setstate__(saving.read(path, policy))
         return agent
-
-    def _position(self, arm: Any) -> int:
-        try:
-            return self._positions[arm]
-        except (KeyError, TypeError):
-            hint = suggest(str(arm), map(str, self._arms))
-            if str(arm) in map(str, self._arms):
-                hint = "; a number and its text are different names"
-            raise InputError(f"there is no arm {arm!r}{hint}") from None
-
-    def _offered(self, among: Arms) -> Among:
-        if among is None:
-            return EVERY_ARM
-        if not (positions := {self._position(arm) for arm in _listed(among)}):
-            raise InputError("among is empty; name at least one arm")
-        return np.array(sorted(positions))
 
     def _context(self, context: Context) -> np.ndarray | None:
         if not self._policy.contextual:
@@ -294,14 +280,13 @@ class Agent:
         return self._known_chances[1]
 
     def _decide(self, x: Any, offered: Among) -> tuple[int, np.ndarray]:
+        """Draw from the chances themselves, which makes them true even where they are estimates."""
         policy, state = self._policy, self._state
-        estimated = isinstance(policy, CustomPolicy) and policy.is_random
-        if estimated and policy.waiting(state, offered) is None:
-            # Choosing by an estimate of the chances makes them the true ones.
+        if isinstance(policy, CustomPolicy) and policy.waiting(state, offered) is None:
             chances = policy.chances(state, x, offered, self._rng)
-            return draw_from(self._rng, chances), chances
-        chances = self._chances(x, offered)
-        return self._pick(x, offered), chances
+        else:
+            chances = self._chances(x, offered)
+        return draw_from(self._rng, chances), chances
 
     def _play(self, offered: Any, position: int) -> Arm:
         if offered is not EVERY_ARM:
@@ -313,12 +298,13 @@ class Agent:
         reward = float(reward)
         record(self._cells, position, 1.0, reward, reward, 0.0, reward, 0.0)
         self._state.received += 1
-        if self._policy.sequential:
-            self._policy.learn(self._state, position, reward, x)
+        self._policy.learn(self._state, position, reward, x)
 
     def _posterior(self, position: int, prior: Posterior | None) -> Any:
         if prior is None:
             return self._policy.posterior(self._state, position)
+        if not isinstance(prior, Posterior):
+            raise InputError(f"the prior must be such as BetaBernoulli(), not {prior!r}")
         return posterior_from(prior, self._state.tally, position)
 
     def _change_arms(self, names: tuple[Arm, ...], tally: np.ndarray, memory: Any) -> None:
@@ -335,24 +321,3 @@ class Agent:
         except BaseException:
             self._restore(saving.Saved(self._policy, self._arms, features, before, self._rng))
             raise
-
-
-def _listed(arms: Any) -> list[Any]:
-    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
-        raise InputError(f"expected a list of arms' names, such as ['a', 'b'], not {arms!r}")
-    return arms.tolist() if hasattr(arms, "tolist") else list(arms)
-
-
-def _names(arms: Any) -> tuple[Arm, ...]:
-    names: dict[Arm, None] = {}
-    # A set's order changes from one process to the next, and the choices would with it.
-    for arm in sorted(arms, key=repr) if isinstance(arms, set | frozenset) else _listed(arms):
-        if isinstance(arm, bool) or not isinstance(arm, str | numbers.Integral):
-            raise InputError(f"an arm's name must be a string or a whole number, not {arm!r}")
-        name = str.__str__(arm) if isinstance(arm, str) else int(arm)
-        if name in names:
-            raise InputError(f"the arm {name!r} is named twice")
-        names[name] = None
-    if not names:
-        raise InputError("an agent needs at least one arm")
-    return tuple(names)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from bayesbandit._runtime.errors import InputError, users_code
-from bayesbandit.bandits.policies.tally import COUNT, NAMES, PULLS
+from bayesbandit.bandits.policies.tally import COUNT, NAMES, PULLS, fewest
 from bayesbandit.posteriors.base import ANY_NUMBER, Support
 from bayesbandit.posteriors.inputs import number
 
@@ -27,11 +27,19 @@ class State:
         The policy's own arrays, each with a first axis over the arms.
     received
         The number of rewards so far.
+    derived
+        Anything that the policy has worked out from the tally, and keeps current in `learn`.
     """
 
     tally: np.ndarray
     memory: dict[str, np.ndarray]
     received: int = 0
+    derived: Any = None
+
+    def advance(self, rewards: int) -> None:
+        """Note that the tally has taken in rewards that the policy's `learn` has not seen."""
+        self.received += rewards
+        self.derived = None
 
     @property
     def t(self) -> int:
@@ -120,7 +128,7 @@ class Policy:
     def waiting(self, state: State, among: Among) -> np.ndarray | None:
         """Return the chances while an arm of ``among`` is warming up, and otherwise None."""
         counts = state.tally[COUNT, among]
-        if counts.min() >= self.warm_up:
+        if fewest(counts) >= self.warm_up:
             return None
         turns = np.maximum(state.tally[PULLS, among], counts)
         return best_shares(np.where(counts < self.warm_up, -turns, -np.inf))
@@ -156,18 +164,18 @@ def draw_from(rng: Any, weights: np.ndarray) -> int:
 
 def scheduled(name: str, schedule: Schedule, t: Any, low: float, high: float = np.inf) -> Any:
     """Return a number or a function of time at one t or an array of them, checking its range."""
-    if not callable(schedule):
-        return number(name, schedule, low, high) + 0.0 * t
     if isinstance(t, np.ndarray):
+        if not callable(schedule):
+            return np.full(t.shape, number(name, schedule, low, high))
         return np.array([scheduled(name, schedule, step, low, high) for step in t.tolist()])
     try:
-        value = schedule(t)
+        value = schedule(t) if callable(schedule) else schedule
     except Exception:
         with users_code(f"the schedule for {name}, at t = {t},", None):
             raise
-    if type(value) is float and low <= value <= high < np.inf:
+    if type(value) is float and low <= value <= high and value < np.inf:
         return value
-    return number(f"{name} at t = {t}", value, low, high)
+    return number(f"{name} at t = {t}" if callable(schedule) else name, value, low, high)
 
 
 def _brief(value: Any) -> str:

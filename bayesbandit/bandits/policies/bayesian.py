@@ -17,6 +17,7 @@ from bayesbandit.bandits.policies.tally import (
     SUM_SQUARES,
     TIES,
     TOTAL,
+    fewest,
     forget,
     pooled_variance,
 )
@@ -109,17 +110,22 @@ class _Bayesian(Policy):
     def _parameters(self) -> tuple[float, ...]:
         return self.prior.parameters
 
+    @property
+    def _belief(self) -> Callable[..., Any]:
+        return belief_function(type(self.prior))
+
     def beliefs(self, state: State) -> Any:
         """Return the parameters of the arms' distributions, as arrays; NaN during the warm-up."""
         tally, borrowed = state.tally, 0.0
         if self.borrows_scale and tally[TIES].any():
             borrowed = pooled_variance(tally.data)
-        if self.warm_up and tally[COUNT].min() < self.warm_up:
+        if self.warm_up and fewest(tally[COUNT]) < self.warm_up:
             tally = np.where(tally[COUNT] < self.warm_up, np.nan, tally)
-        return belief_function(type(self.prior))(self._parameters, tally, EVERY_ARM, borrowed)
+        return self._belief(self._parameters, tally, EVERY_ARM, borrowed)
 
     def learn(self, state: State, arm: int, reward: float, context: Any) -> None:
-        forget(state.tally.data, self.discount, self.warm_up)
+        if self.discount < 1:
+            forget(state.tally.data, self.discount, self.warm_up)
 
     def posterior(self, state: State, arm: int) -> Posterior:
         return posterior_from(self.prior, state.tally, arm)
@@ -144,14 +150,23 @@ class Thompson(_Bayesian):
     def chances(self, state: State, context: Any, among: Among) -> np.ndarray:
         return maximum(self.prior.distribution, [p[among] for p in self.beliefs(state)]).chances
 
+    def learn(self, state: State, arm: int, reward: float, context: Any) -> None:
+        cells: Any = state.tally.data
+        if self.discount < 1 or (self.borrows_scale and any(state.tally[TIES].tolist())):
+            super().learn(state, arm, reward, context)
+            state.derived = None
+        elif state.derived is not None and cells[COUNT, arm] >= self.warm_up:
+            state.derived[arm] = self._belief(self._parameters, cells, arm, 0.0)
+
     def pick(self, rng: Any, state: State, context: Any, among: Among) -> int:
-        p, draw = self.beliefs(state), self.prior.distribution.draw
-        if among is not EVERY_ARM:
-            p = [values[among] for values in p]
-        if len(p[0]) <= _FEW_ARMS:
-            draws = [draw(rng, one) for one in zip(*map(np.ndarray.tolist, p))]
-        else:
-            draws = draw(rng, p).tolist()
+        if state.tally.shape[1] > _FEW_ARMS:
+            return super().pick(rng, state, context, among)
+        if state.derived is None:
+            state.derived = np.transpose(self.beliefs(state)).tolist()
+        draw, beliefs = self.prior.distribution.draw, state.derived
+        if isinstance(among, np.ndarray):
+            beliefs = [beliefs[arm] for arm in among.tolist()]
+        draws = [draw(rng, p) for p in beliefs]
         best = max(draws)
         if draws.count(best) == 1:
             return draws.index(best)

@@ -14,11 +14,12 @@ from bayesbandit.bandits.policies.base import (
     Policy,
     Schedule,
     State,
+    best_at_random,
     best_shares,
     draw_from,
     scheduled,
 )
-from bayesbandit.bandits.policies.tally import COUNT, TOTAL
+from bayesbandit.bandits.policies.tally import COUNT, TOTAL, fewest
 from bayesbandit.posteriors.base import Support
 from bayesbandit.posteriors.inputs import floats, number
 
@@ -29,7 +30,11 @@ def estimates(state: State, untried: float) -> np.ndarray:
     """Return each arm's mean reward, or ``untried`` where it has none."""
     # The total over the count, unlike a running mean, leaves equal records exactly tied.
     counts = state.tally[COUNT]
-    return np.where(counts > 0, state.tally[TOTAL] / np.maximum(counts, 1), untried)
+    if fewest(counts):
+        return state.tally[TOTAL] / counts
+    return np.divide(
+        state.tally[TOTAL], counts, np.full(len(counts), float(untried)), where=counts > 0
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +70,10 @@ class EpsilonGreedy(Policy):
         return epsilon / len(greedy) + (1 - epsilon) * greedy
 
     def pick(self, rng: Any, state: State, context: Any, among: Among) -> int:
-        return draw_from(rng, self.chances(state, context, among))
+        means = self.scores(None, state, None)[among]
+        if rng.random() < self.level(state.t):
+            return int(rng.random() * len(means))
+        return best_at_random(rng, means)
 
 
 def boltzmann_weight(mean: Any, reference: Any, temperature: float) -> Any:
@@ -88,18 +96,18 @@ class Softmax(Policy):
     warm_up = 1
 
     def __post_init__(self) -> None:
+        if not callable(self.temperature):
+            number("temperature", self.temperature, 0, strict=True)
         self.level(1)
 
     def level(self, t: Any) -> Any:
         # A schedule that decays until it underflows to 0 ends as greedy.
-        if not callable(self.temperature):
-            number("temperature", self.temperature, 0, strict=True)
         return np.maximum(scheduled("temperature", self.temperature, t, 0), _POSITIVE)
 
     def chances(self, state: State, context: Any, among: Among) -> np.ndarray:
         means = estimates(state, 0)[among]
         with np.errstate(over="ignore"):
-            weights = boltzmann_weight(means, means.max(), self.level(state.t))
+            weights = boltzmann_weight(means, means[means.argmax()], self.level(state.t))
         return weights / weights.sum()
 
     def pick(self, rng: Any, state: State, context: Any, among: Among) -> int:

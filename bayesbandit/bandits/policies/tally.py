@@ -39,10 +39,26 @@ def record(
         tally[TIES, arm] += (lowest == tally[LOWEST, arm]) * (ties + 1)
 
 
-def summarize(rewards: np.ndarray) -> tuple[float, ...]:
-    """Return what `record` takes, for one or more rewards."""
-    lowest = rewards.min()
-    return (*summary_of(rewards), lowest, np.count_nonzero(rewards == lowest) - 1)
+def record_many(tally: Any, arms: np.ndarray, rewards: np.ndarray) -> None:
+    """Add each reward to the arm at its position in ``arms``."""
+    ends = np.bincount(arms).cumsum()[:-1]
+    for arm, own in enumerate(np.split(rewards[arms.argsort(kind="stable")], ends)):
+        if own.size:
+            count, total, mean, squares = summary_of(own)
+            lowest = own.min()
+            ties = float(np.count_nonzero(own == lowest) - 1)
+            record(tally, arm, count, total, mean, squares, lowest, ties)
+
+
+def record_summary(tally: Any, arm: int, count: float, total: float, sum_squares: float) -> None:
+    """Add rewards of which only a summary is known. They count as tied if they have no spread."""
+    mean, ties = total / count, 0 if sum_squares else count - 1
+    record(tally, arm, count, total, mean, sum_squares, mean - sum_squares**0.5, ties)
+
+
+def fewest(counts: np.ndarray) -> float:
+    """Return the least of ``counts``, in a fifth of the time that ``min()`` takes on a few."""
+    return counts.item(counts.argmin())
 
 
 def forget(tally: Any, discount: float, least: float) -> None:

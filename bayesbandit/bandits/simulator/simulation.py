@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # Up to this many steps × (arms + 10) for each policy, Python finishes before the compiler would.
 _PYTHON_WORK = 200_000
-_STEPS_A_CALL = 2**14  # few enough for their noise to stay in the processor's cache
+_STEPS_A_CALL = 2**16  # few enough for their noise to stay in the processor's cache
 
 
 class _Task(NamedTuple):
