@@ -1,0 +1,1 @@
+"""Whether chains have mixed: ArviZ's diagnostics, and the guards that it lacks."""
