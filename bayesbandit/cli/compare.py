@@ -1,5 +1,6 @@
 """``bayesbandit compare``: whether saved draws agree with NUTS or with other draws."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -72,7 +73,10 @@ def _reference(options: dict[str, Any]) -> tuple[Any, list[str]]:
     from bayesbandit.files.models import is_model, load_model
 
     names, burn_in = options["to"], options["to_burn_in"]
-    if not any(map(is_model, names)):
+    # A bare word that names no file is more likely a model's name, misspelt.
+    if not any(
+        is_model(name) or (name.isidentifier() and not Path(name).exists()) for name in names
+    ):
         draws = read_draws(*names, burn_in=burn_in, var_names=options["var_names"])
         if options["data"] or options["settings"] or options["columns"]:
             raise InputError("--data, --column and --set are for a model, and --to names draws")

@@ -10,6 +10,12 @@ from bayesbandit.cli import output
 
 @click.command(short_help="Test whether any sampler's saved chains have converged.")
 @shared.draw_files
+@click.option(
+    "--constant",
+    metavar="NAME",
+    multiple=True,
+    help="A variable that is constant by design, and so not stuck. Repeatable.",
+)
 @shared.report
 def diagnose(**options: Any) -> None:
     """Give R-hat, effective sample sizes and a verdict for the draws in FILE.
@@ -23,6 +29,6 @@ def diagnose(**options: Any) -> None:
         from bayesbandit.files.draws import describe_draws
 
         draws = shared.read_draw_files(options)
-        report = bb.diagnose(draws)
+        report = bb.diagnose(draws, constant=options["constant"])
     notes = describe_draws(draws, options["files"], options["burn_in"])
     output.finish_with(report.with_notes(*notes), options["html"], options["as_json"])

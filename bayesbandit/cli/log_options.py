@@ -51,4 +51,4 @@ def parse_model(text: str | None) -> Any:
 def describe_log(log: Any) -> str:
     """Say how many rows were read, and from which columns."""
     columns = ", ".join(f"{role} from '{printable(name)}'" for role, name in log.used.items())
-    return f"Read {len(log.table):,} rows: {columns}."
+    return f"Read {len(log.table):,} rows: {columns}.{log.table.gaps}"

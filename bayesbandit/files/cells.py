@@ -1,5 +1,6 @@
 """Turning a column of text into numbers, in whichever way its writer's language spells them."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -63,6 +64,7 @@ def holds_words(cells: Any) -> bool:
 def _spell_plainly(cells: Any, table: Iterable[Any], separator: str, counts: bool) -> Any:
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFC")))
     cells = pc.replace_substring(cells, "−", "-")
+    cells = _without_currency(cells)
     word = pc.index_in(cells, pa.array(list(BOOLEANS)))
     cells = pc.coalesce(pa.array(list(BOOLEANS.values())).take(word), cells)
 
@@ -78,6 +80,15 @@ def _spell_plainly(cells: Any, table: Iterable[Any], separator: str, counts: boo
     if (index := pc.index(pc.match_substring(cells, _OTHER_MARK[mark]), True).as_py()) >= 0:
         raise CellError(index, f"has another decimal mark than the {mark!r} of other cells")
     return plain
+
+
+def _without_currency(cells: Any) -> Any:
+    """Drop the column's currency sign. A second currency stays, and is refused as no number."""
+    if (first := pc.index(pc.match_substring_regex(cells, r"\p{Sc}"), True).as_py()) < 0:
+        return cells
+    sign = next(c for c in cells[first].as_py() if unicodedata.category(c) == "Sc")
+    pattern = rf"^([-+]?)[{sign}]\pZ?|\pZ?[{sign}]$"
+    return pc.replace_substring_regex(cells, pattern, r"\1", max_replacements=1)
 
 
 def _decimal_mark(cells: Any, table: Iterable[Any], separator: str, counts: bool) -> str:

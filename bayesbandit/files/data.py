@@ -82,6 +82,7 @@ def _describe(table: Table | JsonData, picks: Picks, data: Mapping[str, Any]) ->
         )
         unused = {i: text for i, text in unused.items() if text and i not in columns}
     rest = f" Unused: {listing(unused.values())}." if unused else ""
+    rest += table.gaps if isinstance(table, Table) else ""
     return f"Data in {table.source}: {'; '.join(parts)}.{rest}"
 
 

@@ -131,4 +131,7 @@ def _concatenate(datasets: list[xr.Dataset], names: list[str]) -> xr.Dataset:
         joined = xr.concat(bare, "chain", "minimal", "minimal", compat="override", join="exact")
     except ValueError as error:
         raise InputError(f"the variables in {listing(names)} differ in shape: {error}") from None
+    # One file's attributes, such as its sampling time, do not describe the whole.
+    origins = (line for d in datasets for line in str(d.attrs.get(ORIGIN, "")).splitlines())
+    joined.attrs = {ORIGIN: origin} if (origin := "\n".join(dict.fromkeys(origins))) else {}
     return joined.assign_coords({dim: np.arange(joined.sizes[dim]) for dim in ("chain", "draw")})

@@ -71,9 +71,8 @@ def split_cells(text: bytes, layout: Layout, source: str) -> tuple[list[Any], np
             f"{source}, row {layout.skip + row.number}: {row.text[:60]!r} has "
             f"{row.actual_columns} cells where the header has {width}; {cause}"
         ) from None
-    if quoted and text.count(b"\n" if b"\n" in text else b"\r", start, -1) + 1 > len(
-        columns[0]
-    ) + len(ragged):
+    line_end = b"\n" if b"\n" in text else b"\r"
+    if quoted and text.count(line_end, start, -1) + 1 > len(columns[0]) + len(ragged):
         # Some cell spans lines. If its quote is a stray one, it has swallowed rows.
         for _ in _rows(lines_of(text[start:]), layout, source):
             pass

@@ -77,6 +77,13 @@ class Table(Columns):
     def __len__(self) -> int:
         return len(self._columns[0])
 
+    @property
+    def gaps(self) -> str:
+        """A sentence on the empty rows among the data, which may be missing values, if any."""
+        among = self._empty_rows + self._first_row
+        among = among[(among > self.row_number(0)) & (among < self.row_number(len(self) - 1))]
+        return f" Empty rows left out: {len(among):,}, from row {among[0]:,}." if len(among) else ""
+
     def holds_words(self, column: int) -> bool:
         """Whether the column holds names or remarks, and was not meant to hold numbers."""
         return holds_words(self._columns[column])

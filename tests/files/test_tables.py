@@ -107,6 +107,9 @@ def test_a_workbook_with_two_tables_needs_a_sheet(tmp_path):
         ("x;y\n0,5;1.234\n1;2.500\n", [1234, 2500]),
         ("x;y\n0.5;1.234\n1;2.500\n", [1.234, 2.5]),
         ("x,y\n1,1.234\n1,2.500\n", [1.234, 2.5]),
+        ('x,y\n1,"$1,200.50"\n1,-$3\n1,0\n', [1200.5, -3, 0]),
+        ("x;y\n1;1.200,50 €\n1;3,00\xa0€\n", [1200.5, 3]),
+        ("Title\r\ry\r1\r2\r", [1, 2]),
     ],
 )
 def test_columns_of_numbers(text, expected):
@@ -140,6 +143,8 @@ def test_a_mark_in_a_count_separates_thousands():
         ("x;y\n1;1.5\n2;2,5\n", "row 3, column 'y': '2,5' has another decimal mark"),
         ('y,note\n1,ok\n2,"5 inch\n3,ok\n4,ok\n', "row 3: a quotation mark"),
         ("x,y\na,1\nb,2\nTotal,3\n", "row 4, column 'x': 'Total' marks a summary"),
+        ("x,y\n1,$2\n3,€4\n", "row 3, column 'y': '€4' is not a number"),
+        ('y\r\n1\r\n""\r\n2\r\n', "row 3: the cell is empty"),
         ("1,2\n3,4\n", "no header"),
         ("x,y\n", "no rows of data"),
     ],
