@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bayesbandit._runtime.errors import InputError, suggest
 from bayesbandit.bandits.columns import as_column
-from bayesbandit.bandits.off_policy.interval import Ratio
+from bayesbandit.bandits.off_policy.interval import Ratio, plausible_range
 from bayesbandit.bandits.off_policy.weights import WeightedLog
 
 METHODS = {"ips": "IPS", "snips": "SNIPS", "dr": "doubly robust"}
@@ -97,7 +97,7 @@ def off_policy_value(
         The interval's confidence level.
     reward_range
         The least and greatest possible reward. By default (0, 1) for rewards that are all 0 or 1,
-        and otherwise the range seen.
+        and otherwise somewhat more than the range seen.
     predicted_reward, predicted_target_value
         For ``"dr"``, a model's predictions for each row: q for the arm that was chosen, and v
         averaged over the target policy's choices. Fit the model to other rows than it predicts.
@@ -136,7 +136,9 @@ def estimate(
         raise InputError(f"prob must lie between 0 and 1, as 0.95 does, not {prob!r}")
     r, w, heavy, caveats = log.rewards, log.weights, log.heavy_weight, log.caveats
     seen = _span(r)
-    edges = np.array(log.known_range or seen)
+    edges = np.array(log.known_range) if log.known_range else plausible_range(r)
+    if seen[0] >= 0 and not log.known_range:
+        edges[0] = max(edges[0], 0)
 
     # Each bound allows for a heavy row with an extreme reward that the log happens to lack.
     if method == "snips":
@@ -148,7 +150,7 @@ def estimate(
         q = as_column("predicted_reward", predicted_reward, len(r))
         v = as_column("predicted_target_value", predicted_target_value, len(r))
         residuals = r - q
-        errors = edges - w @ q / w.sum() if log.known_range else _span(residuals)
+        errors = edges - w @ q / w.sum() if log.known_range else plausible_range(residuals)
         ratio = Ratio(np.broadcast_to(1.0, len(r)), v + w * residuals)
         extremes, size = v.mean() + heavy * errors, 1.0
     value = ratio.value

@@ -18,6 +18,7 @@ from scipy import special
 # One whole row gives Clopper and Pearson's interval, which is too wide. Half gives Jeffreys',
 # whose coverage of a rare rate dips to 91%. This is about the least that stays above 93%.
 ADDED_ROW = 0.7
+_TAIL = 5
 _BLOCK = 1 << 15  # rows whose temporaries stay in the processor's cache
 
 
@@ -60,6 +61,25 @@ class Ratio:
     def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for start in range(0, len(self.weights), _BLOCK):
             yield self.weights[start : start + _BLOCK], self.values[start : start + _BLOCK]
+
+
+def plausible_range(values: np.ndarray) -> np.ndarray:
+    """Return the range seen, extended at each end by twice the span of its last five values.
+
+    A heavy tail, as revenue has, reaches well past the largest value in a sample. A bounded scale,
+    whose ends recur, is not extended.
+    """
+    ends: list[float] = []
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        # Once the ends are known roughly, few values lie beyond them.
+        if ends:
+            block = block[(block < ends[_TAIL - 1]) | (block > ends[-_TAIL])]
+        block = np.sort(np.append(block, ends))
+        ends = [*block[:_TAIL], *block[-_TAIL:]]
+    half = len(ends) // 2
+    outer, inner = np.array([ends[0], ends[-1]]), np.array(ends[half - 1 : half + 1])
+    return outer + 2 * (outer - inner)
 
 
 def _standard_quantile(level: float, skewness: float) -> float:

@@ -5,7 +5,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bayesbandit import InputError
-from bayesbandit.bandits import evaluate_log, off_policy_value
+from bayesbandit.bandits import (
+    BernoulliArms,
+    EpsilonGreedy,
+    evaluate_log,
+    off_policy_value,
+    simulate_log,
+)
+from bayesbandit.bandits.off_policy.interval import plausible_range
 from bayesbandit.files.logs import read_log
 
 pytestmark = pytest.mark.filterwarnings("ignore:the log cannot support")
@@ -88,6 +95,34 @@ def test_the_interval_covers_rare_rewards_where_a_normal_one_does_not(logging, t
         covered += [*(result.low <= truth <= result.high for result in results), normal]
     fewest = stats.binom.ppf(0.001, runs, 0.93)
     assert covered[:2].min() >= fewest > covered[2]
+
+
+def test_the_interval_covers_heavy_tailed_revenue_where_a_normal_one_does_not():
+    rng, runs, covered = np.random.default_rng(0), 600, np.zeros(2, int)
+    for _ in range(runs):
+        rewards = (rng.random(1000) < 0.02) * rng.lognormal(-(1.5**2) / 2, 1.5, 1000)
+        result = off_policy_value(rewards, 0.5, 0.5)
+        normal = abs(rewards.mean() - 0.02) < 1.96 * stats.sem(rewards)
+        covered += [result.low <= 0.02 <= result.high, normal]
+    assert covered[0] >= stats.binom.ppf(0.001, runs, 0.93) > covered[1]
+
+
+def test_the_plausible_range_extends_a_tail_and_not_a_bounded_scale():
+    values = np.random.default_rng(0).permutation(100_000).astype(float)
+    assert plausible_range(values).tolist() == [-8, 99_999 + 8]
+    assert plausible_range(values % 5).tolist() == [0, 4]
+    assert plausible_range(np.array([1.0, 2.0])).tolist() == [-1, 4]
+
+
+def test_ips_is_unbiased_on_the_simulators_logs_where_the_plain_mean_is_not():
+    rng, arms = np.random.default_rng(0), BernoulliArms([0.2, 0.4, 0.9])
+    logs = [
+        simulate_log(EpsilonGreedy(0.3), arms, horizon=200, batch=50, random_seed=rng)
+        for _ in range(300)
+    ]
+    ips = [off_policy_value(g["reward"], g["probability"], 1 / 3, method="ips").value for g in logs]
+    plain = [log["reward"].mean() for log in logs]
+    assert stats.ttest_1samp(ips, 0.5).pvalue > 0.001 > stats.ttest_1samp(plain, 0.5).pvalue
 
 
 def test_the_interval_is_the_normal_one_where_that_is_good():
