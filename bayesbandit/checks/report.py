@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesbandit._runtime.atomic import atomic_path
+from bayesbandit._runtime.errors import listing
 from bayesbandit.checks.finding import Finding
 from bayesbandit.checks.run import Run
 
@@ -104,6 +105,8 @@ class Report:
         deciding = [f for f in self.ranked_findings if f.status == self.verdict]
         if not deciding:
             return "no test could be run"
+        if len(self.suspects) > 1:
+            return f"steps {listing(self.suspects)} are wrong"
         if not self.passed:
             # A comparison that could not be made is explained by the run that prevented it.
             causes = [f for f in deciding if not f.figures.get("blocked")] or deciding

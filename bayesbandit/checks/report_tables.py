@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayesbandit._runtime.text import printable
 from bayesbandit.checks.report import Report
 from bayesbandit.checks.run import Run
@@ -33,21 +31,13 @@ def tables(report: Report, most_rows: int) -> list[Table]:
     return found
 
 
-def worst_mixed(run: Run) -> np.ndarray:
-    """Order the components: non-finite, then by how far R-hat or ESS is from good, then constant."""
-    summary = run.summary
-    trouble = np.fmax((summary["r_hat"].to_numpy() - 1) / 0.01, 400 / run.ess)
-    trouble = np.where(np.isfinite(summary["mean"]), np.nan_to_num(trouble), np.inf)
-    return np.argsort(-trouble, kind="stable")
-
-
 def _title(title: str, count: int, most_rows: int) -> str:
     return f"{title}: the worst {most_rows} of {count:,}" if count > most_rows else title
 
 
 def _diagnostics(run: Run, most_rows: int) -> Table:
     summary = run.summary
-    shown = summary.iloc[worst_mixed(run)[:most_rows]] if len(summary) > most_rows else summary
+    shown = summary.iloc[run.worst_mixed[:most_rows]] if len(summary) > most_rows else summary
     rows = [
         [
             _name(label),

@@ -70,6 +70,13 @@ class Run:
         """The smallest bulk or tail ESS of any component that varies, or 0 if none does."""
         return float(np.nan_to_num(np.fmin.reduce(self.ess)))
 
+    @cached_property
+    def worst_mixed(self) -> np.ndarray:
+        """The components in order: non-finite, then by their R-hat or ESS, and constants last."""
+        trouble = np.fmax((self.summary["r_hat"].to_numpy() - 1) / 0.01, 400 / self.ess)
+        trouble = np.where(np.isfinite(self.summary["mean"]), np.nan_to_num(trouble), np.inf)
+        return np.argsort(-trouble, kind="stable")
+
     def to_dict(self) -> dict[str, Any]:
         """Return the run's size and speed, which is its smallest bulk ESS a second."""
         ess = float(self.summary["ess_bulk"].min())

@@ -2,11 +2,11 @@ from .arms import plot_confidence_bounds as plot_confidence_bounds
 from .arms import plot_posteriors as plot_posteriors
 from .arms import plot_sharpening as plot_sharpening
 from .chains import plot_autocorrelation as plot_autocorrelation
-from .chains import plot_overlay as plot_overlay
 from .chains import plot_rank as plot_rank
 from .chains import plot_trace as plot_trace
 from .evidence import plot_calibration as plot_calibration
 from .evidence import plot_conditional as plot_conditional
+from .overlay import plot_overlay as plot_overlay
 from .simulation import plot_simulation as plot_simulation
 from .target import plot_path as plot_path
 from .target import plot_surface as plot_surface

@@ -98,7 +98,7 @@ def _which_reference(reference: Reference, ours: Run, model: Any) -> list[str]:
     posterior = ours.posterior
     if summed := [n for n in posterior if n not in known and posterior[n].dtype.kind in "biu"]:
         notes.append(
-            f"The reference is NUTS on a marginalised model, without the discrete {listing(summed)}."
+            f"The reference is NUTS on a marginalised model, with no discrete {listing(summed)}."
         )
     if computed := [d.name for d in model.deterministics if d.name in posterior]:
         notes.append(f"The comparison of {listing(computed)} uses the model's Deterministics.")

@@ -19,7 +19,7 @@ from bayesbandit.checks.run import Run
 
 # The limits that Vehtari et al. (2021) recommend.
 R_HAT_LIMIT, LEAST_ESS = 1.01, 400
-# Above the first R-hat, chains disagree unless autocorrelation explains it; above the second, always.
+# Past the first R-hat chains disagree, unless autocorrelation explains it; past the second, always.
 _SUSPECT_R_HAT, _HOPELESS_R_HAT = 1.05, 1.5
 # Among more components than this, chance alone takes some R-hat past its limit.
 _FEW_COMPONENTS = 20
