@@ -1,7 +1,7 @@
-"""Sequential re-testing: much power and few false alarms, at little more than one test's cost."""
+"""P-values, and sequential re-testing: much power and few false alarms, at little extra cost."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from scipy import special
@@ -49,11 +49,36 @@ def retest(
     return False, result
 
 
-def z_scores(total: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """Standardise sums of independent terms of mean zero by their own sums of squares."""
-    return total / np.sqrt(np.where(squares > 0, squares, 1))
+def z_scores(total: Any, squares: Any, slack: Any = 0.0) -> np.ndarray:
+    """Standardise sums of terms of mean zero by their own sums of squares, forgiving ``slack``."""
+    excess = np.sign(total) * np.maximum(np.abs(total) - slack, 0)
+    return excess / np.sqrt(np.where(squares > 0, squares, 1))
 
 
-def p_value_of_largest(z: np.ndarray) -> float:
-    """Bound the chance of a z-score as large as the largest of these, by Bonferroni."""
-    return min(1.0, 2 * z.size * float(special.ndtr(-np.abs(z).max())))
+def normal_tail(z: np.ndarray) -> np.ndarray:
+    """Return the two-sided p-values of standard normal scores."""
+    return 2 * special.ndtr(-np.abs(z))
+
+
+def symmetric_tail(z: np.ndarray) -> np.ndarray:
+    """Bound the p-values of `z_scores` of symmetric terms (Bentkus and Dzindzalieva, 2015).
+
+    The bound, 3.2 times the normal tail, holds at any sample size.
+    """
+    return np.minimum(3.2 * normal_tail(z), 1)
+
+
+def bennett(excess: np.ndarray, variance: np.ndarray, largest: Any) -> np.ndarray:
+    """Bound the chance that a sum strays this far from its mean, either way (Bennett, 1962).
+
+    Its terms are independent, and stray at most by ``largest``. Unlike a normal approximation,
+    the bound holds for counts of rare events.
+    """
+    ratio = np.maximum(excess, 0) * largest / (variance + 1e-300)
+    exponent = variance / (largest**2 + 1e-300) * ((1 + ratio) * np.log1p(ratio) - ratio)
+    return np.minimum(2 * np.exp(-exponent), 1)
+
+
+def p_value_of_any(families: Sequence[np.ndarray]) -> float:
+    """Combine p-values by Bonferroni, with an equal share for each family of them."""
+    return min(1.0, len(families) * min(float(np.size(p) * np.min(p)) for p in families))

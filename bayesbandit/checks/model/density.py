@@ -1,7 +1,7 @@
 """A PyMC model's log density, term by term, over the variables' own (constrained) values."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,8 +11,8 @@ import pytensor.tensor as pt
 from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph.basic import Constant
-from pytensor.graph.replace import clone_replace, vectorize_graph
+from pytensor.graph.basic import Apply, Constant
+from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
@@ -67,8 +67,8 @@ class Density:
         self.model = model
         variables = [*model.basic_RVs, *(d for d in model.deterministics if d.name in given)]
         self.inputs = {v.name: v.type(name=v.name) for v in variables}
-        data = Program([], [model.rvs_to_values[rv] for rv in model.observed_RVs])()
-        self.observed = {rv.name: value for rv, value in zip(model.observed_RVs, data)}
+        data = Program([], [model.rvs_to_values[rv] for rv in model.observed_RVs]).given({})()
+        self.observed = {rv.name: value[0] for rv, value in zip(model.observed_RVs, data)}
         self._shapes: dict[str, tuple[int, ...]] = {}
         self.terms: dict[str, list[Any]] = {}
         for variable in [*model.basic_RVs, *model.potentials]:
@@ -140,11 +140,9 @@ class Batched:
     def __init__(self, density: Density, terms: Sequence[Any], names: Sequence[str]) -> None:
         self._density = density
         self._fixed = density.depends_on(terms).difference(names)
-        single = [density.inputs[name] for name in names]
-        self._rows = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in single]
-        self._terms = vectorize_graph(list(terms), dict(zip(single, self._rows))) if terms else []
+        self._program = Program([density.inputs[name] for name in names], terms)
 
-    def at(self, values: Mapping[str, Any]) -> Program:
+    def at(self, values: Mapping[str, Any]) -> Callable[..., list[np.ndarray]]:
         """Hold the other inputs at ``values``, or at the observed data."""
         density = self._density
         known = {
@@ -153,7 +151,7 @@ class Batched:
             else density.shaped(name, np.asarray(values[name])[None])[0]
             for name in self._fixed
         }
-        return Program(self._rows, self._terms, known)
+        return self._program.given(known)
 
 
 def constrains(model: Any, variable: Any) -> bool:
@@ -184,10 +182,8 @@ def _unpacked(term: Any) -> list[Any]:
                 results = inputs[:1]
             elif isinstance(node.op, OpFromGraph) and not _is_random(node.op):
                 results = rebuild(node.op.inner_outputs, dict(zip(node.op.inner_inputs, inputs)))
-            elif inputs != list(node.inputs):
-                results = node.clone_with_new_inputs(inputs, strict=False).outputs
             else:
-                continue
+                results = Apply(node.op, inputs, [v.type() for v in node.outputs]).outputs
             new.update(zip(node.outputs, results))
         return [new.get(variable, variable) for variable in outputs]
 
@@ -205,9 +201,11 @@ def _elementwise(condition: Any) -> Iterator[Any]:
 
 
 def _stable(terms: list[Any]) -> list[Any]:
-    ops = (getattr(node.op, "scalar_op", node.op) for node in toposort(terms[:1]))
-    if not any(type(op).__name__ in _UNSTABLE for op in ops):
+    """Rewrite a density that would underflow, or that takes the shape of a random variable."""
+    ops = [getattr(node.op, "scalar_op", node.op) for node in toposort(terms)]
+    if not any(type(op).__name__ in _UNSTABLE or _is_random(op) for op in ops):
         return terms
     # The rewrites work in place, so they get a copy that shares only its inputs.
-    density = rewrite_graph(clone_replace(terms[0]), include=("canonicalize", "stabilize"))
-    return _unpacked(density) + terms[1:]
+    rewrites = ("ShapeOpt", "canonicalize", "stabilize")
+    density, *conditions = rewrite_graph(clone_replace(terms), include=rewrites)
+    return _unpacked(density) + conditions

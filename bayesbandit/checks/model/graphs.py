@@ -1,7 +1,7 @@
 """Evaluating PyTensor graphs with NumPy, in double precision and with nothing to compile.
 
-The tests evaluate each graph a few times on large batches, where NumPy is as fast as compiled
-code and a compiler would take far longer than all the tests together.
+The tests evaluate each graph a few times on many rows, where NumPy is as fast as compiled code and
+a compiler would take far longer than all the tests together.
 """
 
 import functools
@@ -13,20 +13,8 @@ import numpy as np
 import pytensor
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.elemwise import DimShuffle, Elemwise
-from scipy import special
 
-# Scalar operations whose own NumPy equivalent is missing, or takes a fixed number of arguments.
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "Add": lambda *terms: functools.reduce(np.add, terms),
-    "Mul": lambda *factors: functools.reduce(np.multiply, factors),
-    "Cast": np.asarray,
-    "Identity": np.asarray,
-    "Clip": np.clip,
-    "Second": lambda like, value: np.broadcast_arrays(like, value)[1],
-    "Softplus": lambda x: np.logaddexp(0, x),
-    "Log1mexp": lambda x: np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-}
+from bayesbandit.checks.model.operations import gives_a_shape, on_rows, on_values, widen
 
 
 @contextmanager
@@ -36,79 +24,48 @@ def without_compiler() -> Iterator[None]:
         yield
 
 
-def widen(value: Any) -> Any:
-    """Return numbers as 64-bit arrays, since PyTensor stores constants in the narrowest type."""
-    if not isinstance(value, np.ndarray | np.generic | int | float):
-        return value
-    value = np.asarray(value)
-    wide = {"f": np.float64, "i": np.int64, "u": np.int64}.get(value.dtype.kind)
-    return value.astype(wide, copy=False) if wide else value
-
-
 class Program:
-    """The graph of ``outputs`` as a function of ``inputs``.
+    """The graph of ``outputs``, for many rows of ``inputs`` at once."""
 
-    Whatever follows from constants and from the values in ``known`` is computed once, here.
-    """
-
-    def __init__(
-        self, inputs: Sequence[Any], outputs: Sequence[Any], known: Mapping[Any, Any] | None = None
-    ) -> None:
+    def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         self._inputs, self._outputs = inputs, outputs
-        self._known = {variable: widen(value) for variable, value in (known or {}).items()}
-        self._pending = []
-        nodes = list(toposort(outputs, blockers=[*inputs, *self._known]))
-        for variable in [*outputs, *(v for node in nodes for v in node.inputs)]:
-            if isinstance(variable, Constant):
-                self._known[variable] = widen(variable.data)
-            elif hasattr(variable, "get_value") and variable not in inputs:
-                self._known[variable] = widen(variable.get_value(borrow=True))
+        nodes = list(toposort(outputs, blockers=list(inputs)))
+        self._constants = {
+            v: widen(v.data if isinstance(v, Constant) else v.get_value(borrow=True))
+            for v in [*outputs, *(v for node in nodes for v in node.inputs)]
+            if isinstance(v, Constant) or hasattr(v, "get_value")
+        }
+        self._once: list[tuple[Callable[..., Any], Any]] = []
+        self._each_call: list[tuple[Callable[..., Any], Any]] = []
+        pending, self._in_rows = set(inputs), set(inputs)
         for node in nodes:
-            operation = _operation(node)
-            if all(variable in self._known for variable in node.inputs):
-                results = operation(*(self._known[variable] for variable in node.inputs))
-                self._known.update(zip(node.outputs, results))
-            else:
-                self._pending.append((operation, node))
+            has_rows = [variable in self._in_rows for variable in node.inputs]
+            operation = on_rows(node, has_rows) if any(has_rows) else on_values(node)
+            if pending.isdisjoint(node.inputs):
+                self._once.append((operation, node))
+                continue
+            self._each_call.append((operation, node))
+            pending.update(node.outputs)
+            if any(has_rows) and not gives_a_shape(node):
+                self._in_rows.update(node.outputs)
 
-    def __call__(self, *arguments: Any) -> list[Any]:
-        values = self._known | dict(zip(self._inputs, map(widen, arguments)))
-        for operation, node in self._pending:
-            values.update(zip(node.outputs, operation(*[values[v] for v in node.inputs])))
-        return [values[variable] for variable in self._outputs]
+    def given(self, known: Mapping[Any, Any]) -> Callable[..., list[np.ndarray]]:
+        """Return the function of the rows, having computed all that follows from ``known``."""
+        values = self._constants | {variable: widen(value) for variable, value in known.items()}
+        return functools.partial(self._finish, _run(self._once, values))
 
-
-def _operation(node: Any) -> Callable[..., Sequence[Any]]:
-    """Return a function from the node's inputs to its outputs."""
-    op = node.op
-    if isinstance(op, DimShuffle):
-        order = [axis for axis in op.new_order if axis != "x"] + list(op.drop)
-        index = tuple(None if axis == "x" else slice(None) for axis in op.new_order)
-        index += (0,) * len(op.drop)  # type: ignore[assignment]
-        return lambda x: (np.asarray(np.transpose(x, order)[index]),)
-
-    if isinstance(op, Elemwise) and (function := _numpy_function(op.scalar_op)):
-        dtype = widen(np.empty(0, node.outputs[0].dtype)).dtype
-        if dtype.kind != "b" and function is not np.where:
-            # NumPy refuses to subtract booleans, and takes their logarithm in half precision.
-            return lambda *xs: (
-                np.asarray(
-                    function(*[x.astype(dtype) if x.dtype == bool else x for x in xs]), dtype
-                ),
-            )
-        return lambda *xs: (np.asarray(function(*xs), dtype),)
-
-    def perform(*arguments: Any) -> list[Any]:
-        cells: list[list[Any]] = [[None] for _ in node.outputs]
-        op.perform(node, list(arguments), cells)
-        return [widen(cell[0]) for cell in cells]
-
-    return perform
+    def _finish(self, known: dict[Any, Any], *rows: np.ndarray) -> list[np.ndarray]:
+        values = _run(self._each_call, known | dict(zip(self._inputs, map(widen, rows))))
+        count = len(rows[0]) if rows else 1
+        return [
+            values[v]
+            if v in self._in_rows
+            else np.broadcast_to(values[v], (count, *np.shape(values[v])))
+            for v in self._outputs
+        ]
 
 
-def _numpy_function(scalar_op: Any) -> Callable[..., Any] | None:
-    if function := _ELEMENTWISE.get(type(scalar_op).__name__):
-        return function
-    path, _, outputs = getattr(scalar_op, "nfunc_spec", None) or ("", 0, 0)
-    module = special if path.startswith("scipy.special.") else np
-    return getattr(module, path.rpartition(".")[2], None) if outputs == 1 else None
+def _run(operations: Sequence[tuple[Callable[..., Any], Any]], values: dict[Any, Any]) -> Any:
+    for operation, node in operations:
+        values.update(zip(node.outputs, operation(*[values[v] for v in node.inputs])))
+    return values

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesbandit.checks.model.density import UntestableError
+from bayesbandit.checks.model.operations import RefusedRowsError
 from bayesbandit.checks.steps.claims import Claim
 from bayesbandit.checks.steps.states import State
 
@@ -78,9 +79,12 @@ class Conditional:
             n: np.broadcast_to(v, (count, *np.shape(v))) for n, v in self.state.values.items()
         }
         states |= self._variables(rows)
-        for step in (*claim.before, claim.step, *claim.after):
-            again = step is claim.step and step.is_transition and not claim.before
-            states = gibbs.repeat(step, rng, states, times=times if again else 1)
+        members = (*claim.before, claim.step, *claim.after)
+        if len(members) == 1:
+            states = gibbs.repeat(claim.step, rng, states, times=times)
+        else:
+            for step in members * times:
+                states = gibbs.repeat(step, rng, states)
         return np.hstack([states[name].reshape(count, -1) for name in claim.outputs], dtype=float)
 
     def displaced(self, rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
@@ -107,9 +111,19 @@ class Conditional:
         """Whether the components are independent of each other."""
         return self.size == 1 or self._owners is not None
 
-    def treat_as_one_block(self) -> None:
-        """Give up on independence, which a later evaluation has disproved."""
-        self._owners = None
+    def confirm_separable(self, rows: np.ndarray) -> bool:
+        """Check independence, which was judged from far-off points, on realistic rows too."""
+        if self.size > 1 and self.is_separable:
+            rows = rows[: 16 if self.size > 16 else 64]
+            order = np.argsort(np.random.default_rng(0).random(rows.shape), axis=0)
+            parts = self.log_density(rows)
+            expected = np.column_stack(
+                [np.take_along_axis(parts[:, :-1], order, 0), parts[::-1, -1]]
+            )
+            mixed = self.log_density(np.take_along_axis(rows, order, 0))
+            if not np.allclose(mixed, expected, rtol=1e-9, atol=1e-9):
+                self._owners = None
+        return self.is_separable
 
     def alternatives(self) -> np.ndarray:
         """Return rows that differ from the current one, far enough to cross any boundary."""
@@ -124,11 +138,11 @@ class Conditional:
         if self.size == 1 or self._ties is not None:
             return None
         others = self.alternatives()
-        base = np.hstack(self._elements(self.current[None]))
 
         def changes(chosen: np.ndarray) -> np.ndarray:
-            new = np.hstack(self._elements(np.vstack([np.where(chosen, others, self.current)])))
-            return ~np.isclose(new, base, rtol=1e-13, atol=0, equal_nan=True).all(axis=0)
+            rows = np.vstack([self.current, np.where(chosen, others, self.current)])
+            new = np.hstack(self._elements(rows))
+            return ~np.isclose(new[1:], new[0], rtol=1e-13, atol=0, equal_nan=True).all(axis=0)
 
         owner = sole_causes(changes, self.size)
         if owner is None:
@@ -137,7 +151,10 @@ class Conditional:
         return sparse.csr_array((np.ones(len(owner)), places), shape=(self.size + 1, len(owner)))
 
     def _parts(self, rows: np.ndarray) -> np.ndarray:
-        elements = self._elements(rows)
+        try:
+            elements = self._elements(rows)
+        except RefusedRowsError:
+            return np.full((len(rows), 2 if self._owners is None else self.size + 1), -np.inf)
         if self._owners is not None:
             return (self._owners @ np.vstack([term.T for term in elements])).T
         return np.column_stack([sum(term.sum(axis=1) for term in elements), np.zeros(len(rows))])

@@ -8,9 +8,10 @@ from scipy import special
 from bayesbandit.checks.steps.conditional import Conditional
 from bayesbandit.checks.steps.jacobian import NotSmoothError, StepMap
 from bayesbandit.checks.steps.metropolis import Metropolis
+from bayesbandit.checks.steps.table import Table
 from bayesbandit.gibbs.steps import StepError
 
-_QUANTILES = (np.arange(20_000) + 0.5) / 20_000
+_QUANTILES = (np.arange(10_000) + 0.5) / 10_000
 # A log ratio with a smaller sd than this is measured better by reweighting than by sampling.
 _MILD = 0.12
 
@@ -43,14 +44,15 @@ def difference(
     step_map: StepMap | None,
 ) -> tuple[list[str], ConditionalEvidence]:
     """Return phrases that say how the step differs, and the evidence on its worst component."""
-    start = np.broadcast_to(conditional.current, (rows, conditional.size))
-    drawn = conditional.advance(rng, start[:3000], 60) if conditional.claim.is_transition else None
-    drawn = conditional.advance(rng, start) if drawn is None else drawn
+    drawn, table = _settled_draws(conditional, rng, rows), None
     own = np.concatenate([conditional.components(n) for n in conditional.claim.step.outputs])
-    dependence = []
     if conditional.is_separable:
+        table = Table(conditional, drawn[:200])
+        table.refine(2e-3)
+    dependence = []
+    if table:
         component = component or 0
-        true = _by_quadrature(conditional, drawn, component)
+        true = table.quantiles(component, _QUANTILES)
     else:
         block = _by_metropolis(conditional, drawn, rng)
         errors = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
@@ -74,6 +76,17 @@ def difference(
     evidence = ConditionalEvidence(label, drawn[:, component], true, is_discrete, ratio)
     phrases = _phrases(evidence, conditional.size == 1, shift, log_scale, errors)
     return phrases + dependence, evidence
+
+
+def _settled_draws(conditional: Conditional, rng: np.random.Generator, rows: int) -> np.ndarray:
+    """Return draws of the step, which for a transition are from its own stationary distribution."""
+    start = np.broadcast_to(conditional.current, (rows, conditional.size))
+    if not conditional.claim.is_transition:
+        return conditional.advance(rng, start)
+    kept = [conditional.advance(rng, start[: max(30, rows // 20)], 40)]
+    for _ in range(15):
+        kept.append(conditional.advance(rng, kept[-1], 4))
+    return np.vstack(kept)
 
 
 def _phrases(
@@ -139,41 +152,12 @@ def _dependence(
     return [f"the correlation of {pair} is {ours[i, j]:.2f}, not {theirs[i, j]:.2f}"]
 
 
-def _by_quadrature(conditional: Conditional, drawn: np.ndarray, component: int) -> np.ndarray:
-    """Return evenly spaced quantiles of one component, from a grid refined where its mass is."""
-    own, is_discrete = drawn[:, component], conditional.is_discrete[component]
-    centre = np.median(own)
-    reach = (own.std() or abs(centre) or 1) * np.geomspace(1e-3, 1e9, 50)
-    new = np.r_[np.quantile(own, np.linspace(0, 1, 20)), centre - reach, centre + reach]
-    grid = logs = np.empty(0)
-    for _ in range(6):
-        new = np.setdiff1d(np.round(new) if is_discrete else new, grid)
-        if len(new):
-            rows = np.tile(drawn[0], (len(new), 1))
-            rows[:, component] = new
-            order = np.argsort(np.r_[grid, new])
-            grid = np.r_[grid, new][order]
-            logs = np.r_[logs, conditional.log_density(rows)[:, component]][order]
-        density = np.nan_to_num(np.exp(logs - logs.max()))
-        bound = np.maximum(density[1:], density[:-1]) * np.diff(grid)
-        new = np.interp(special.ndtr(np.linspace(-4, 4, 80)), _running_share(bound), grid)
-    if is_discrete:
-        shares = _running_share(density * np.gradient(grid))[1:]
-        return grid[np.minimum(np.searchsorted(shares, _QUANTILES), len(grid) - 1)]
-    masses = (density[1:] + density[:-1]) * np.diff(grid)
-    return np.interp(_QUANTILES, _running_share(masses), grid)
-
-
-def _running_share(masses: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.cumsum(masses)] / (masses.sum() or 1)
-
-
 def _by_metropolis(
     conditional: Conditional, drawn: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a sample of a block's conditional, by many updates of the step's own draws."""
     rows = drawn[: max(60, min(400, 40_000 // conditional.width))]
-    density, kept = conditional.log_density(rows), []
+    density, kept = conditional.log_density(rows).sum(axis=1), []
     for turn in range(80):
         kernel = Metropolis(conditional, rows, rng)
         for _ in range(8):

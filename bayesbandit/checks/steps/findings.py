@@ -10,8 +10,9 @@ from bayesbandit.checks.finding import Finding
 from bayesbandit.checks.steps.claims import Claim
 from bayesbandit.checks.steps.conditional import Conditional
 from bayesbandit.checks.steps.difference import difference
-from bayesbandit.checks.steps.flux import Flux
 from bayesbandit.checks.steps.jacobian import Identity
+from bayesbandit.checks.steps.outcome import Outcome
+from bayesbandit.checks.steps.states import State
 from bayesbandit.gibbs.steps import Step, StepError
 
 
@@ -29,47 +30,45 @@ def failed_exactly(identity: Identity, rng: np.random.Generator, draws: int, pla
         f"The log ratio of the model's density to the step's varies by {identity.spread:.2g}, "
         f"where rounding explains at most {identity.tolerance:.1g}."
     )
-    how, evidence = difference(conditional, rng, draws, identity.component, identity.step_map)
-    return _failed(conditional, place, how, proof, figures, evidence)
+    how, evidence = _difference(conditional, rng, draws, identity.component, identity.step_map)
+    return _failed(conditional.claim, conditional.state, place, how, proof, figures, evidence)
 
 
-def failed_in_flux(
-    conditional: Conditional, flux: Flux, rng: np.random.Generator, draws: int, place: str
+def failed_statistically(
+    claim: Claim, target: Conditional, outcome: Outcome, rng: np.random.Generator, place: str
 ) -> Finding:
-    """Metropolis updates moved the step's draws, or the model rules them out."""
-    figures = {"method": "statistical", "p_value": flux.p_value, "draws": flux.draws}
+    """The step's draws do not follow the conditional."""
+    figures = {"method": "statistical", "p_value": outcome.p_value, "draws": outcome.draws}
+    draws = min(outcome.draws, max(200, 400_000 // target.size))
+    how, evidence = _difference(target, rng, draws, outcome.component, None)
+    p_value = f"p = {outcome.p_value:.1g}" if outcome.p_value > 1e-99 else "p < 1e-99"
+    proof = f"This rests on {outcome.draws:,} draws ({p_value})."
+    how = [outcome.fault] if outcome.fault else how
+    return _failed(claim, target.state, place, how, proof, figures, evidence)
+
+
+def _difference(*arguments: Any) -> tuple[list[str], Any]:
     try:
-        how, evidence = difference(conditional, rng, draws, flux.component, None)
+        return difference(*arguments)
     except StepError:
-        how, evidence = [], None
-    if flux.impossible:
-        which = f" of {conditional.label(flux.component)}" if conditional.size > 1 else ""
-        which = which if conditional.is_separable else ""
-        share = f"{100 * flux.impossible:.3g}%"
-        how = [f"{share} of its draws{which} have no density in the model"]
-        return _failed(conditional, place, how, "", figures, evidence)
-    p_value = f"p = {flux.p_value:.1g}" if flux.p_value > 1e-99 else "p < 1e-99"
-    proof = f"Metropolis updates under the model move its draws ({flux.draws:,} draws, {p_value})."
-    return _failed(conditional, place, how, proof, figures, evidence)
+        return [], None
 
 
 def _failed(
-    conditional: Conditional,
+    claim: Claim,
+    state: State,
     place: str,
     how: Sequence[str],
     proof: str,
     figures: Mapping[str, Any],
     evidence: Any,
 ) -> Finding:
-    claim, step = conditional.claim, conditional.claim.step
-    where = (
-        f"At {'an' if conditional.state.kind == 'early' else 'a'} {conditional.state.kind} state"
-    )
+    step = claim.step
+    where = f"At {'an' if state.kind == 'early' else 'a'} {state.kind} state"
     given = ", ".join(
         f"{name}={value:.4g}"
         for name in step.inputs
-        if name not in step.outputs
-        and np.ndim(value := conditional.state.values.get(name, [])) == 0
+        if name not in step.outputs and np.ndim(value := state.values.get(name, [])) == 0
     )
     where += place + (f" ({given})" if given else "")
     sentences = [f"{where}, {' and '.join(how) or 'its shape is wrong'}.", proof]
@@ -94,28 +93,28 @@ def _failed(
 def without_failure(
     claim: Claim,
     identities: Sequence[Identity],
-    fluxes: Sequence[tuple[Conditional, Flux]],
+    outcomes: Sequence[tuple[Conditional, Outcome]],
     trouble: str,
 ) -> Finding:
     """No test failed: a pass, if enough of them ran."""
     name = claim.step.name
-    resolution = min((flux.resolution for _, flux in fluxes), default=np.inf)
-    if not identities and not any(c.state.kind == "typical" for c, _ in fluxes):
+    resolution = min((outcome.resolution for _, outcome in outcomes), default=np.inf)
+    if not identities and not any(c.state.kind == "typical" for c, _ in outcomes):
         return Finding("steps", "inconclusive", f"step {name!r} could not be tested", trouble, name)
-    if stuck := _stuck(claim, fluxes):
+    if stuck := _stuck(claim, outcomes):
         return Finding(
             "steps",
             "inconclusive",
-            f"step {name!r} never moves {listing(stuck, 4)}",
-            "It leaves the conditional unchanged only by standing still. Check that it reaches "
-            "every component, and that its proposals are small enough to be accepted.",
+            f"step {name!r} never moves {stuck}",
+            "It leaves the conditional unchanged, but does not explore it. Check that it updates "
+            "every component, with proposals that are accepted and that can reach each mode.",
             name,
         )
     if not identities and not np.isfinite(resolution):
         return not_run(name, "no Metropolis update under the model could move its draws")
 
-    draws, figures, sentences = sum(flux.draws for _, flux in fluxes), {}, []
-    how = "in Python" if name in claim.gibbs.python_only else "compiled"
+    draws, figures, sentences = sum(outcome.draws for _, outcome in outcomes), {}, []
+    how = "in Python" if name in claim.python_only else "compiled"
     if identities:
         tolerance = max(identity.tolerance for identity in identities)
         figures = {"states": len(identities), "tolerance": tolerance}
@@ -125,9 +124,9 @@ def without_failure(
         if draws:
             sentences.append(f"{draws:,} draws, {how}, agree.")
     else:
-        figures = {"states": len(fluxes), "resolution": resolution}
+        figures = {"states": len(outcomes), "resolution": resolution}
         sentences.append(
-            f"{draws:,} draws, {how}, agree at {len(fluxes)} states; "
+            f"{draws:,} draws, {how}, agree at {len(outcomes)} states; "
             f"a shift of under {resolution:.1g} sd could be missed."
         )
     if followers := _followers(claim):
@@ -157,11 +156,16 @@ def _followers(claim: Claim) -> list[str]:
     return [step.name for step in claim.after if not step.is_derived]
 
 
-def _stuck(claim: Claim, fluxes: Sequence[tuple[Conditional, Flux]]) -> list[str]:
-    """Name the components that this step never moved, where no other step could."""
+def _stuck(claim: Claim, outcomes: Sequence[tuple[Conditional, Outcome]]) -> str:
+    """Say which components this step does not explore on the user's data, where no other could."""
     shared = {n for step in claim.gibbs.steps if step is not claim.step for n in step.outputs}
-    for conditional, flux in fluxes:
-        if flux.stuck is not None and conditional.state.kind == "typical":
-            alone = [conditional.components(n) for n in claim.step.outputs if n not in shared]
-            return [conditional.label(j) for part in alone for j in part[flux.stuck[part]]]
-    return []
+    conditional, outcome = outcomes[0] if outcomes else (None, None)
+    if not (conditional and outcome and conditional.state.kind == "typical"):
+        return ""
+    alone = {j for n in claim.step.outputs if n not in shared for j in conditional.components(n)}
+    stuck = [(conditional.label(j), how) for j, how in outcome.stuck if j in alone]
+    return (
+        listing([label for label, how in stuck if how == stuck[0][1]], 4) + stuck[0][1]
+        if stuck
+        else ""
+    )

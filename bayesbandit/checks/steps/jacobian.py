@@ -6,9 +6,10 @@ exactly when the log ratio of the model's density to its own,
 
     log p(f(z)) + log |det f′(z)| + |z|² / 2,
 
-is the same for every z. Whether f reaches the whole support is left to the flux test.
+is the same for every z. Whether f reaches the whole support is left to the statistical tests.
 """
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +65,9 @@ class StepMap:
         self._variates = self._pairing(rng) if self.size == conditional.size else None
         if self._variates is None and self.size > _LARGEST_BLOCK:
             raise NotSmoothError
-        self.is_by_component = self._variates is not None and conditional.is_separable
+        self.is_by_component = self._variates is not None and conditional.confirm_separable(
+            np.array([low, high, conditional.current])
+        )
         self.calls_per_point = 3 if self._variates is not None else 1 + 2 * self.size
         # The width that balances rounding against curvature in a central difference.
         coarseness = np.finfo(float).eps * np.median(
@@ -105,6 +108,15 @@ class StepMap:
         columns = [self(z + h, values) - self(z - h, values) for h in width * np.eye(self.size)]
         sign, log = np.linalg.slogdet(np.array(columns)[:, self.conditional.free] / (2 * width))
         return np.array([sign]), np.array([log])
+
+    def folds(self, points: np.ndarray) -> bool:
+        """Tell whether the map turns back on itself, as abs(z) does, here or further out."""
+        reach = [np.full(self.size, z) for z in (-7.0, -5.0, -1.0, 1.0, 5.0, 7.0)]
+        signs = []
+        for z in [*points, *reach]:
+            with contextlib.suppress(StepError):
+                signs.append(self.slopes(z)[0])
+        return bool(((np.array(signs) > 0).any(axis=0) & (np.array(signs) < 0).any(axis=0)).any())
 
     def log_ratios(
         self, points: np.ndarray, nudge: "_Nudge | None" = None
@@ -176,10 +188,8 @@ def _test(step_map: StepMap, rng: np.random.Generator, rounding: float) -> Ident
             return None
         return Identity(float(spread.max()), float(tolerance.max()), None, step_map)
 
-    # A map that folds over, as abs(z) does, has a second branch that the ratio leaves out.
-    reach = [np.full(step_map.size, z) for z in (-7.0, -5.0, 5.0, 7.0)]
-    signs = np.array([step_map.slopes(z)[0] for z in [*points, *reach]])
-    if ((signs > 0).any(axis=0) & (signs < 0).any(axis=0)).any():
+    # A map that folds over has a second branch, which the ratio leaves out.
+    if step_map.folds(points):
         return None
     component = worst if step_map.is_by_component else None
     return Identity(float(spread[worst]), float(tolerance[worst]), component, step_map)

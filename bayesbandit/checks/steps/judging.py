@@ -15,16 +15,17 @@ from bayesbandit.checks.problem import Problem
 from bayesbandit.checks.steps import findings
 from bayesbandit.checks.steps.claims import Claim, claim_of
 from bayesbandit.checks.steps.conditional import Conditional
-from bayesbandit.checks.steps.flux import UnusableStateError, flux_test
 from bayesbandit.checks.steps.jacobian import change_of_variables
+from bayesbandit.checks.steps.outcome import UnusableStateError
 from bayesbandit.checks.steps.states import states_before_steps
+from bayesbandit.checks.steps.statistical import affordable, statistical_test
 from bayesbandit.gibbs.sampler import Gibbs
 from bayesbandit.gibbs.steps import Step, StepError
 
-# The flux test's first round takes as many draws as fit these numbers of array elements.
-_ELEMENTS, _ELEMENTS_AFTER_EXACT_TEST = 300_000, 40_000
-_FEWEST_DRAWS, _MOST_DRAWS, _MOST_DRAWS_IN_PYTHON = 100, 20_000, 2_000
-_FLUX_STATES = ("typical", "far-out")
+# Microseconds for a statistical test's first round: at a typical state, at another, and where the
+# exact test has left only the support and the compiled code to check.
+_WORK, _WORK_ELSEWHERE, _WORK_AFTER_EXACT_TEST = 60_000, 15_000, 2_000
+_STATISTICAL_STATES = 2
 
 
 @dataclass
@@ -75,7 +76,7 @@ def check_steps(
         for setting in settings:
             for step in setting.gibbs.steps:
                 jobs.get(step.name, []).append((setting, step))
-        share = false_alarm / max(1, len(jobs) * len(settings) * len(_FLUX_STATES))
+        share = false_alarm / max(1, len(jobs) * len(settings) * _STATISTICAL_STATES)
         results = {}
         with progress_bar("Testing each step", len(jobs), progressbar) as advance:
             for name, where in jobs.items():
@@ -85,14 +86,14 @@ def check_steps(
 
 
 def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
-    """Run the exact test wherever it applies, and then the flux test, until one fails."""
+    """Run the exact test wherever it applies, and then a statistical one, until one fails."""
     trials = []
     for setting, step in where:
         try:
             claim = setting.claim(step)
             with reading_the_model():
                 conditionals = [Conditional(claim, state) for state in setting.states[step]]
-                width = conditionals[0].width
+                conditionals[0].log_density(conditionals[0].current[None])
         except UntestableError as reason:
             if not trials:
                 return findings.not_run(step, str(reason))
@@ -101,44 +102,43 @@ def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
         for conditional in conditionals:
             if identity := change_of_variables(conditional, setting.rng, rounding):
                 if not identity.holds:
-                    draws = _draws(claim, width, _ELEMENTS)
+                    draws = min(affordable(conditional, _WORK_ELSEWHERE), 20_000)
                     return findings.failed_exactly(identity, setting.rng, draws, setting.place)
                 exact[conditional] = identity
-        trials.append((setting, conditionals, width, exact))
+        trials.append((setting, conditionals, exact))
 
     identities = [identity for *_, exact in trials for identity in exact.values()]
-    fluxes, trouble = [], "the model gives no density to the states that the sampler reaches"
-    for setting, conditionals, width, exact in trials:
-        for conditional in _for_flux(conditionals, exact):
-            elements = _ELEMENTS_AFTER_EXACT_TEST if conditional in exact else _ELEMENTS
-            draws = _draws(conditional.claim, width, elements)
+    outcomes, trouble = [], "the model gives no density to the states that the sampler reaches"
+    for setting, conditionals, exact in trials:
+        for conditional in _for_statistics(conditionals, exact):
+            work = _WORK if conditional is conditionals[0] else _WORK_ELSEWHERE
+            work = _WORK_AFTER_EXACT_TEST if conditional in exact else work
             try:
-                is_wrong, flux = flux_test(conditional, setting.rng, draws, false_alarm)
+                is_wrong, outcome, target = statistical_test(
+                    conditional,
+                    setting.rng,
+                    work,
+                    false_alarm,
+                    after_exact_test=conditional in exact,
+                )
             except UnusableStateError:
                 continue
             except StepError as error:
                 trouble = str(error)
                 continue
             if is_wrong:
-                draws = _draws(conditional.claim, width, _ELEMENTS)
-                return findings.failed_in_flux(conditional, flux, setting.rng, draws, setting.place)
-            fluxes.append((conditional, flux))
-    return findings.without_failure(trials[0][1][0].claim, identities, fluxes, trouble)
+                return findings.failed_statistically(
+                    conditional.claim, target, outcome, setting.rng, setting.place
+                )
+            outcomes.append((target, outcome))
+    return findings.without_failure(trials[0][1][0].claim, identities, outcomes, trouble)
 
 
-def _for_flux(conditionals: list[Conditional], exact: dict) -> list[Conditional]:
+def _for_statistics(conditionals: list[Conditional], exact: dict) -> list[Conditional]:
     """Choose a typical state and another, preferring those that the exact test could not judge."""
     first, *others = conditionals
     others.sort(key=lambda c: (c in exact, c.state.kind != "far-out"))
-    return [first, *others][: len(_FLUX_STATES)]
-
-
-def _draws(claim: Claim, width: int, elements: int) -> int:
-    gibbs = claim.gibbs
-    state_size = sum(variable.size for variable in gibbs.variables.values())
-    in_python = any(s.name in gibbs.python_only for s in (claim.step, *claim.after))
-    most = _MOST_DRAWS_IN_PYTHON if in_python else _MOST_DRAWS
-    return int(np.clip(elements // (width + state_size + 10), _FEWEST_DRAWS, most))
+    return [first, *others][:_STATISTICAL_STATES]
 
 
 def _rounding(claim: Claim) -> float:

@@ -23,7 +23,7 @@ from bayesbandit.checks.model.density import UntestableError
 from bayesbandit.checks.model.graphs import without_compiler
 from bayesbandit.checks.model.simulator import REMEDY, Rows, Simulator
 from bayesbandit.checks.problem import Problem
-from bayesbandit.checks.retesting import p_value_of_largest, retest
+from bayesbandit.checks.retesting import normal_tail, p_value_of_any, retest
 from bayesbandit.checks.sweep.replicates import (
     RankEvidence,
     run_replicates,
@@ -195,7 +195,7 @@ def _rank(
     slow = [label for label, flagged in zip(labels, is_slow) if flagged]
     return _Round(
         # More runs would not settle a sampler that is stuck or slow.
-        1.0 if still or slow else p_value_of_largest(np.r_[location, spread]),
+        1.0 if still or slow else p_value_of_any([normal_tail(np.r_[location, spread])]),
         count,
         finding,
         still,

@@ -23,7 +23,7 @@ from bayesbandit.checks.model.density import UntestableError
 from bayesbandit.checks.model.graphs import without_compiler
 from bayesbandit.checks.model.simulator import REMEDY, Rows, Simulator
 from bayesbandit.checks.problem import Problem
-from bayesbandit.checks.retesting import p_value_of_largest, retest, z_scores
+from bayesbandit.checks.retesting import normal_tail, p_value_of_any, retest, z_scores
 from bayesbandit.checks.sweep.replicates import (
     RankEvidence,
     run_replicates,
@@ -229,7 +229,7 @@ def _compare(
     by_quantity = np.abs(z[: 2 * size]).reshape(2, size).max(axis=0)
     still = ~change[:, :size].any(axis=0)
     return _Round(
-        p_value_of_largest(z),
+        p_value_of_any([normal_tail(z)]),
         count,
         finding,
         float(4 * np.sqrt(squares[:size].max()) / count),

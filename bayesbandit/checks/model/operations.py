@@ -1,0 +1,222 @@
+"""PyTensor's operations as NumPy functions, on single values or on a leading axis of rows.
+
+Any operation works, a row at a time. The common ones have a rule that takes all rows at once.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from scipy import special
+
+# From a node's inputs to its outputs.
+Operation = Callable[..., Sequence[Any]]
+
+# Scalar operations whose own NumPy equivalent is missing, or takes a fixed number of arguments.
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "Add": lambda *terms: functools.reduce(np.add, terms),
+    "Mul": lambda *factors: functools.reduce(np.multiply, factors),
+    "Cast": np.asarray,
+    "Identity": np.asarray,
+    "Clip": np.clip,
+    "Second": lambda like, value: np.broadcast_arrays(like, value)[1],
+    "Softplus": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
+    "Log1mexp": lambda x: np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
+    "Pow": lambda x, power: x * x if power.size == 1 and power.item() == 2 else x**power,
+}
+_REDUCTIONS: dict[str, Callable[..., Any]] = {
+    "Sum": np.sum,
+    "Prod": np.prod,
+    "All": np.all,
+    "Any": np.any,
+    "Max": np.max,
+    "Min": np.min,
+    "Softmax": special.softmax,
+    "LogSoftmax": special.log_softmax,
+}
+_UNCHANGED = {"SpecifyShape", "ScalarFromTensor", "TensorFromScalar", "ViewOp", "DeepCopyOp"}
+_INDEXING = {"AdvancedSubtensor", "AdvancedSubtensor1"}
+# These only pick elements of their first input.
+_REARRANGING = {"Subtensor", "Reshape", "Alloc", "ExtractDiag", "Split", "Repeat", *_INDEXING}
+# What an operation raises for a value that it cannot take. LinAlgError is a ValueError.
+_REFUSALS = (ValueError, IndexError, AssertionError)
+
+
+def widen(value: Any) -> Any:
+    """Return numbers as 64-bit arrays, since PyTensor stores constants in the narrowest type."""
+    if not isinstance(value, np.ndarray | np.generic | int | float):
+        return value
+    value = np.asarray(value)
+    wide = {"f": np.float64, "i": np.int64, "u": np.int64}.get(value.dtype.kind)
+    return value.astype(wide, copy=False) if wide else value
+
+
+def gives_a_shape(node: Any) -> bool:
+    """Tell whether the node's result is the same for all rows."""
+    return _kind(node.op) in ("Shape", "Shape_i")
+
+
+def on_values(node: Any) -> Operation:
+    """Return the node's operation on one value of each input."""
+    if isinstance(node.op, DimShuffle):
+        return _shuffle(node.op, 0)
+    if isinstance(node.op, Elemwise) and (operation := _elementwise(node)):
+        return operation
+
+    def perform(*arguments: Any) -> list[Any]:
+        cells: list[list[Any]] = [[None] for _ in node.outputs]
+        node.op.perform(node, list(arguments), cells)
+        return [widen(cell[0]) for cell in cells]
+
+    return perform
+
+
+def on_rows(node: Any, has_rows: Sequence[bool]) -> Operation:
+    """Return the node's operation where some inputs have rows. A row that it refuses gives NaN."""
+    single, rule = on_values(node), _rule(node, has_rows)
+    if gives_a_shape(node):
+        return lambda x: single(x[0])
+
+    def operation(*arguments: Any) -> Sequence[Any]:
+        if rule:
+            try:
+                return rule(*arguments)
+            except _REFUSALS:
+                pass
+        results: list[Any] = []
+        for i in range(len(arguments[has_rows.index(True)])):
+            try:
+                results.append(
+                    single(*[x[i, ...] if r else x for x, r in zip(arguments, has_rows)])
+                )
+            except _REFUSALS as error:
+                results.append(None)
+                refusal = error
+        if not (example := next(filter(None, results), None)):
+            raise RefusedRowsError(str(refusal))
+        blank = [np.full(np.shape(part), np.nan) for part in example]
+        return [np.array(parts) for parts in zip(*(result or blank for result in results))]
+
+    return operation
+
+
+class RefusedRowsError(Exception):
+    """An operation could take none of the rows, as where each has an index out of range."""
+
+
+def _kind(op: Any) -> str:
+    return type(op).__name__
+
+
+def _rule(node: Any, has_rows: Sequence[bool]) -> Operation | None:
+    op, kind = node.op, _kind(node.op)
+    if isinstance(op, Elemwise):
+        return _elementwise(node)
+    if isinstance(op, DimShuffle):
+        return _shuffle(op, 1)
+    if kind in _UNCHANGED:
+        return lambda x, *_: (x,)
+    if kind in _REDUCTIONS and (isinstance(op, CAReduce) or "Softmax" in kind):
+        axes = np.arange(1, node.inputs[0].ndim + 1)[... if op.axis is None else np.array(op.axis)]
+        return lambda x: (_REDUCTIONS[kind](x, axis=tuple(np.ravel(axes))),)
+    if kind in _REARRANGING and not any(has_rows[1:]):
+        return functools.partial(_rearrange, on_values(node))
+    if kind in _INDEXING and _indexes_leading_axes(node):
+        return functools.partial(_index, max(i.ndim for i in node.inputs[1:]), has_rows)
+    if kind == "Join":
+        return functools.partial(_join, on_values(node), has_rows)
+    if kind == "MakeVector":
+        return lambda *parts: (np.stack(np.broadcast_arrays(*parts), axis=-1),)
+    return _linear_algebra(node, has_rows)
+
+
+def _elementwise(node: Any) -> Operation | None:
+    scalar_op = node.op.scalar_op
+    path, _, outputs = getattr(scalar_op, "nfunc_spec", None) or ("", 0, 0)
+    module = special if path.startswith("scipy.special.") else np
+    own = getattr(module, path.rpartition(".")[2], None) if outputs == 1 else None
+    if not (function := _ELEMENTWISE.get(_kind(scalar_op), own)):
+        return None
+    dtype = widen(np.empty(0, node.outputs[0].dtype)).dtype
+    if dtype.kind == "b" or function is np.where:
+        return lambda *xs: (np.asarray(function(*xs), dtype),)
+    # NumPy refuses to subtract booleans, and takes their logarithm in half precision.
+    return lambda *xs: (
+        np.asarray(function(*[x.astype(dtype) if x.dtype == bool else x for x in xs]), dtype),
+    )
+
+
+def _shuffle(op: Any, leading: int) -> Operation:
+    kept = [axis for axis in op.new_order if axis != "x"] + list(op.drop)
+    order = [*range(leading), *(axis + leading for axis in kept)]
+    places = [None if axis == "x" else slice(None) for axis in op.new_order]
+    index = (..., *places, *[0] * len(op.drop))
+    return lambda x: (np.transpose(x, order)[index],)
+
+
+def _rearrange(single: Operation, x: np.ndarray, *others: Any) -> list[np.ndarray]:
+    """Rearrange the positions of one row's elements, and pick those from every row."""
+    flat = x.reshape(len(x), -1)
+    positions = single(np.arange(flat.shape[1]).reshape(x.shape[1:]), *others)
+    return [np.take(flat, chosen.astype(int), axis=1) for chosen in positions]
+
+
+def _indexes_leading_axes(node: Any) -> bool:
+    indices = node.inputs[1:]
+    entries = list(getattr(node.op, "idx_list", ()))
+    are_integers = all("int" in getattr(index, "dtype", "") for index in indices)
+    return are_integers and not any(isinstance(entry, slice) for entry in entries)
+
+
+def _index(ndim: int, has_rows: Sequence[bool], x: np.ndarray, *indices: Any) -> Sequence[Any]:
+    own_row = [np.arange(len(x)).reshape(-1, *[1] * ndim)] if has_rows[0] else []
+    aligned = [
+        i.reshape(len(i), *[1] * (ndim + 1 - i.ndim), *i.shape[1:]) if rows else i
+        for i, rows in zip(indices, has_rows[1:])
+    ]
+    return (x[(*own_row, *aligned)],)
+
+
+def _join(single: Operation, has_rows: Sequence[bool], *arguments: Any) -> Sequence[Any]:
+    count = len(arguments[has_rows.index(True)])
+    parts = [x if r else np.broadcast_to(x, (count, *x.shape)) for x, r in zip(arguments, has_rows)]
+    # Some versions of PyTensor pass the axis first. One row's result shows which axis grew.
+    parts = [part for part in parts if part.ndim > 1]
+    (joined,) = single(*[x[0] if rows else x for x, rows in zip(arguments, has_rows)])
+    grew = np.not_equal(joined.shape, parts[0].shape[1:])
+    return (np.concatenate(parts, axis=1 + int(grew.argmax())),)
+
+
+def _linear_algebra(node: Any, has_rows: Sequence[bool]) -> Operation | None:
+    op = node.op.core_op if isinstance(node.op, Blockwise) else node.op
+    kind = _kind(op)
+    if kind == "Dot" and all(variable.ndim >= 2 for variable in node.inputs):
+        return lambda a, b: (_product(a, b),)
+    if kind == "MatrixInverse":
+        return lambda a: (np.linalg.inv(a),)
+    if kind == "Det":
+        return lambda a: (np.linalg.det(a),)
+    if kind == "Cholesky" and op.lower:
+        return lambda a: (_cholesky(a),)
+    if kind == "SolveTriangular" and op.b_ndim == 1 and not op.unit_diagonal:
+        half = np.tril if op.lower else np.triu
+        return lambda a, b: (_product(np.linalg.inv(half(a)), b[..., None])[..., 0],)
+    return None
+
+
+def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if b.shape[-1] == 1 and a.size == a.shape[-2] * a.shape[-1] and b.ndim >= a.ndim:
+        # One matrix product is far faster than a product with each row's vector.
+        return (b[..., 0] @ a.reshape(a.shape[-2:]).T)[..., None]
+    return a @ b
+
+
+def _cholesky(a: np.ndarray) -> np.ndarray:
+    identity = np.eye(a.shape[-1])
+    is_finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
+    least = np.linalg.eigvalsh(np.where(is_finite, a, identity))[..., :1, None]
+    is_valid = is_finite & (least > 0)
+    return np.where(is_valid, np.linalg.cholesky(np.where(is_valid, a, identity)), np.nan)

@@ -1,0 +1,171 @@
+"""The frequency test, for a step whose components are independent: its draws against a table.
+
+A transition starts from exact draws of the conditional. If it is right it ends at exact draws too,
+so it needs no burn-in, and the same test serves.
+"""
+
+import numpy as np
+
+from bayesbandit.checks.retesting import bennett, p_value_of_any, retest, symmetric_tail, z_scores
+from bayesbandit.checks.steps.conditional import Conditional
+from bayesbandit.checks.steps.exploring import refuse_raising, unexplored
+from bayesbandit.checks.steps.outcome import Outcome, refuse_impossible
+from bayesbandit.checks.steps.scores import Scores
+from bayesbandit.checks.steps.table import Table
+from bayesbandit.gibbs.steps import StepError
+
+# A transition's calls from each start.
+CALLS = 2
+_MOST_IN_PAIRS = 24
+
+
+class NoTableError(Exception):
+    """The conditional cannot be tabulated, or its components are not independent."""
+
+
+def tabulate(conditional: Conditional, rng: np.random.Generator, draws: int) -> Table:
+    """Return a table that is accurate enough to judge this many draws by."""
+    start = np.broadcast_to(conditional.current, (min(draws, 100), conditional.size))
+    pilot = conditional.advance(rng, start, CALLS if conditional.claim.is_transition else 1)
+    if not conditional.confirm_separable(pilot):
+        raise NoTableError
+    table = Table(conditional, pilot)
+    table.refine(_tolerance(draws * conditional.size))
+    if table.usable.mean() < 0.5:
+        raise NoTableError
+    return table
+
+
+def frequency_test(
+    conditional: Conditional, rng: np.random.Generator, draws: int, false_alarm: float
+) -> tuple[bool, Outcome]:
+    """Return whether the step failed, on ``draws`` in the first round, and the last round."""
+    table = tabulate(conditional, rng, draws)
+
+    def run(effort: int) -> Outcome:
+        table.refine(_tolerance(effort * draws * conditional.size))
+        while True:
+            starts, rows = _draw(conditional, table, rng, effort * draws)
+            outcome = _compare(conditional, table, starts, rows, rng)
+            if outcome.p_value > false_alarm or not _had_missed_mass(table, rows):
+                return outcome
+
+    return retest(run, false_alarm)
+
+
+def _tolerance(draws: int) -> float:
+    return float(np.clip(0.5 / np.sqrt(draws), 7e-4, 1e-2))
+
+
+def _draw(
+    conditional: Conditional, table: Table, rng: np.random.Generator, count: int
+) -> tuple[np.ndarray | None, np.ndarray]:
+    current = np.broadcast_to(conditional.current, (count, conditional.size))
+    if not conditional.claim.is_transition:
+        return None, conditional.advance(rng, current)
+    exact = table.quantiles(slice(None), rng.random(current.T.shape)).T
+    starts = np.where(table.usable, exact, current)
+    try:
+        return starts, conditional.advance(rng, starts, CALLS)
+    except StepError:
+        refuse_raising(conditional, starts, rng)
+        raise
+
+
+def _had_missed_mass(table: Table, rows: np.ndarray) -> bool:
+    """Put knots at the most surprising draws, and tell whether the table had been wrong there."""
+    cells, knots, masses, errors = table.cells(rows), table.knots, table.masses, table.errors
+    excess = _counts(cells, masses.shape[1]) / (len(rows) * (masses + errors) + 1)
+    surprising = np.argsort(np.take_along_axis(excess, cells, axis=1), axis=1)[:, -16:]
+    table.add(np.take_along_axis(rows.T, surprising, axis=1))
+    table.refine(errors[table.usable].sum(axis=1).max(initial=1e-3))
+    running = np.cumsum(table.masses, axis=1) - table.masses
+    below = np.take_along_axis(running, table.cells(knots[:, :-1].T), axis=1)
+    change = np.abs(below - (np.cumsum(masses, axis=1) - masses)).max(axis=1)
+    return bool((table.usable & (change > 2 * errors.sum(axis=1) + 1 / len(rows))).any())
+
+
+def _counts(cells: np.ndarray, size: int) -> np.ndarray:
+    flat = cells + size * np.arange(len(cells))[:, None]
+    return np.bincount(flat.ravel(), minlength=size * len(cells)).reshape(-1, size)
+
+
+def _compare(
+    conditional: Conditional,
+    table: Table,
+    starts: np.ndarray | None,
+    rows: np.ndarray,
+    rng: np.random.Generator,
+) -> Outcome:
+    count, cells, scores = len(rows), table.cells(rows), Scores(table)
+    is_odd = np.take_along_axis(table.masses, cells, axis=1).T < 1e-12
+    is_odd |= conditional.is_discrete & (rows != np.round(rows))
+    if len(odd := rows[(is_odd & table.usable).any(axis=1)]):
+        is_out = np.isinf(conditional.log_density(odd[:200])) & np.append(table.usable, False)
+        refuse_impossible(conditional, odd[:200], is_out, len(odd) / count)
+
+    first, second = (_counts(half, table.masses.shape[1]) for half in np.array_split(cells, 2, 1))
+    # Each family has a p-value for each component, or else one for all together.
+    each = [*scores.by_component(first + second), *_by_cell(table, first + second)]
+    together = scores.pooled(first, second) if conditional.size > 1 else []
+    drawn, mixing, stuck = scores.at(cells), np.ones(conditional.size), ()
+    resolution = 4.5 / np.sqrt(count)
+    if starts is not None:
+        # A chain that moves slowly shows its drift best beside its own start.
+        change = drawn - scores.at(table.cells(starts))
+        squares = np.einsum("sdr,sdr->sd", change, change)
+        mixing = np.minimum(1, squares / (2 * count * scores.variances + 1e-300))
+        slack = 2 * count * scores.biases * mixing
+        each += list(symmetric_tail(z_scores(change.sum(axis=2), squares, slack)))
+        if conditional.size > 1:
+            sums = change.sum(axis=1)
+            z = z_scores(sums.sum(axis=1), (sums**2).sum(axis=1), slack.sum(axis=1))
+            together += list(symmetric_tail(z))
+        speed = np.median(mixing[0, moved]) if (moved := mixing[0] > 0).any() else 0.0
+        resolution /= max(speed, np.sqrt(speed / 2), 1e-300)
+        stuck = unexplored(conditional, table, starts, rows, rng)
+
+    p_value = p_value_of_any([*each, *together])
+    component, fault = int(np.log(np.array(each) + 1e-300).sum(axis=0).argmin()), ""
+    if conditional.size > 1:
+        of_dependence, pair = _dependence(drawn[0], scores.variances[0])
+        if 5 * of_dependence < 1.25 * p_value or of_dependence < 1e-30:
+            names = " and ".join(map(conditional.label, pair))
+            component, fault = pair[0], f"{names} are correlated, and should be independent"
+        p_value = min(1.25 * p_value, 5 * of_dependence, 1.0)
+    return Outcome(p_value, count, component, float(resolution), fault, stuck)
+
+
+def _by_cell(table: Table, counts: np.ndarray) -> list[np.ndarray]:
+    """Test the count in each cell, and the count up to each, and keep each component's worst."""
+    total, masses, errors = counts[0].sum(), table.masses, table.errors + 1e-7
+    whole, below = errors.sum(axis=1, keepdims=True), errors.cumsum(axis=1)
+    cells = np.maximum((masses > 0).sum(axis=1), 1)
+    p_values = []
+    for seen, chance, error in (
+        (counts, masses, errors),
+        (counts.cumsum(axis=1), masses.cumsum(axis=1), np.minimum(below, whole - below) + 1e-7),
+    ):
+        variance = np.abs(chance * (1 - chance))
+        error = error + 2 * variance * whole
+        excess = np.abs(seen - total * chance) - total * error
+        least = bennett(excess, total * (variance + error), 1.0).min(axis=1)
+        p_values.append(np.where(table.usable, np.minimum(least * cells, 1), 1))
+    return p_values
+
+
+def _dependence(scores: np.ndarray, variances: np.ndarray) -> tuple[float, tuple[int, int]]:
+    """Test the components that vary most for correlation, as comes of sharing one variate.
+
+    Differences between draws are symmetric, and so are their products if they are independent.
+    """
+    chosen = np.sort(np.argsort(-variances.round(1), kind="stable")[:_MOST_IN_PAIRS])
+    half = scores.shape[1] // 2
+    gaps = scores[chosen, :half] - scores[chosen, half : 2 * half]
+    left, right = np.triu_indices(len(chosen), 1)
+    z = z_scores(gaps @ gaps.T, gaps**2 @ (gaps**2).T)[left, right]
+    worst = np.abs(z).argmax()
+    neighbours = (gaps[1:] * gaps[:-1]).sum(axis=0)
+    pooled = z_scores(neighbours.sum(), (neighbours**2).sum())
+    p_value = p_value_of_any([symmetric_tail(z), symmetric_tail(pooled)])
+    return p_value, (int(chosen[left[worst]]), int(chosen[right[worst]]))
