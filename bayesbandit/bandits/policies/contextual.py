@@ -1,135 +1,38 @@
-"""Policies for rewards that are linear in a context, with one regression for each arm.
+"""Policies for rewards that are linear in a context, with one regression for each arm."""
 
-The module's functions run as they are in the Agent and compiled in the simulator.
-"""
-
-import math
+import functools
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bayesbandit._runtime.errors import InputError
 from bayesbandit._runtime.memory import require_memory
 from bayesbandit.bandits.policies.base import Among, Policy, State, best_shares
+from bayesbandit.bandits.policies.regressions import (
+    Regressions,
+    believe,
+    borrow_prior,
+    learn,
+    pooled_noise_sd,
+    rewards_held,
+)
 from bayesbandit.bandits.policies.tally import COUNT
 from bayesbandit.posteriors.distributions import NORMAL, STUDENT_T
 from bayesbandit.posteriors.inputs import number
-from bayesbandit.posteriors.linear import LinearNormal, absorb, predict
+from bayesbandit.posteriors.linear import LinearNormal
 from bayesbandit.posteriors.quadrature import maximum
-
-# The borrowed prior is worth this many rewards.
-PRIOR_WEIGHT = 1.0
-
-
-class Regressions(NamedTuple):
-    """The arms' regressions, as the factors of `LinearNormal`, and room to work.
-
-    Attributes
-    ----------
-    posteriors, own
-        Each arm's factor with its prior, and, if the prior is borrowed, without.
-    noise_sd
-        The noise's standard deviation, or 0 if it is unknown.
-    """
-
-    posteriors: np.ndarray
-    own: np.ndarray
-    borrows: bool
-    noise_sd: float
-    nu: float
-    row: np.ndarray
-    square: np.ndarray
-    beliefs: np.ndarray
-
-
-def rewards_held(tally: Any) -> int:
-    """Return the number of rewards that the present arms have had."""
-    total = 0.0
-    for arm in range(tally.shape[1]):
-        total += tally[COUNT, arm]
-    return int(total)
-
-
-def set_row(row: np.ndarray, context: np.ndarray, reward: float) -> None:
-    """Write [context, 1 if there is an intercept, reward] into a one-row matrix."""
-    row[0, -2], row[0, -1] = 1.0, reward
-    copy_into(row[0], context)
-
-
-def copy_into(target: np.ndarray, source: np.ndarray, factor: float = 1.0) -> None:
-    """Overwrite the start of one contiguous array with a multiple of another."""
-    target[: len(source)] = factor * source
-
-
-def borrow_prior(model: Regressions, held: int) -> None:
-    """Restart every arm from a prior that is all arms' data, weighted down to one reward.
-
-    That prior has the data's own location and scale, in every feature and in the rewards.
-    """
-    prior = model.square
-    copy_into(prior, model.own[0])
-    for arm in range(1, len(model.own)):
-        absorb(prior, model.own[arm])
-    for j in range(len(prior) - 1):
-        # A direction that no context has taken yet is left all but flat.
-        largest = 1e-90
-        for i in range(j + 1):
-            largest = max(largest, abs(prior[i, j]))
-        if abs(prior[j, j]) < 1e-10 * largest:
-            copy_into(model.row, model.row, 0.0)
-            model.row[0, j] = 1e-10 * largest
-            absorb(prior, model.row)
-    for arm in range(len(model.own)):
-        copy_into(model.posteriors[arm], prior, math.sqrt(PRIOR_WEIGHT / held))
-        absorb(model.posteriors[arm], model.own[arm])
-
-
-def learn(model: Regressions, tally: Any, arm: int, reward: float, context: np.ndarray) -> None:
-    """Add a reward to its arm's regression, and now and then borrow the prior anew."""
-    set_row(model.row, context, reward)
-    absorb(model.posteriors[arm], model.row)
-    if model.borrows:
-        absorb(model.own[arm], model.row)
-        held, first = rewards_held(tally), len(model.square)
-        odd_part = held // (held & -held)  # below 8 about four times in each doubling
-        if held == first or (held > first and odd_part < 8):
-            borrow_prior(model, held)
-
-
-def pooled_noise_sd(model: Regressions, held: int) -> float:
-    """Return the noise's standard deviation, estimated from all arms' residuals."""
-    squares = 0.0
-    for arm in range(len(model.posteriors)):
-        squares += model.posteriors[arm, -1, -1] ** 2
-    return math.sqrt(squares / (held + PRIOR_WEIGHT * len(model.posteriors)))
-
-
-def believe(model: Regressions, tally: Any, context: np.ndarray) -> None:
-    """Write the location, scale and degrees of freedom of each arm's expected reward."""
-    out, held, noise_sd = model.beliefs, rewards_held(tally), model.noise_sd
-    if model.borrows and held < len(model.square):  # too soon to borrow: all arms tie
-        copy_into(out, out, 0.0)
-        return
-    set_row(model.row, context, 0.0)
-    predict(model.posteriors, model.row[0], out)
-    if model.borrows and not noise_sd:
-        noise_sd = pooled_noise_sd(model, held)
-    for arm in range(len(model.posteriors)):
-        sd = noise_sd
-        if not (noise_sd or model.borrows):
-            out[2, arm] = nu = model.nu + tally[COUNT, arm]
-            sd = abs(model.posteriors[arm, -1, -1]) / math.sqrt(nu)
-        out[1, arm] = sd * math.sqrt(min(out[1, arm], 1e300))
 
 
 class _Linear(Policy):
     prior: LinearNormal | None
+    alpha: float
 
     contextual = True
     sequential = True
 
     def __post_init__(self) -> None:
+        number("alpha", self.alpha, 0)
         if not isinstance(self.prior, LinearNormal | None):
             raise InputError(f"the prior must be a LinearNormal or None, not {self.prior!r}")
         if self.prior is not None and not (self.borrows or self.prior.is_proper):
@@ -138,7 +41,7 @@ class _Linear(Policy):
                 "or nu and var, or leave it out to have one that follows the data"
             )
 
-    @property
+    @functools.cached_property
     def borrows(self) -> bool:
         """Whether the prior is taken from all arms' data, none having been given."""
         return self.prior is None or not self.prior.factor.any()
@@ -162,7 +65,7 @@ class _Linear(Policy):
         return state
 
     def regressions(self, state: State) -> Regressions:
-        """Return the state in the form that the module's functions take."""
+        """Return the state in the form that the functions of `regressions` take."""
         posteriors, prior = state.memory["posteriors"], self.prior
         arms, size, _ = posteriors.shape
         noise = (0.0, 0.0) if prior is None else (prior.noise_sd or 0.0, float(prior.nu))
@@ -202,17 +105,22 @@ class LinThompson(_Linear):
     prior
         Every arm's prior. By default each arm has an intercept, the arms share one noise level,
         and the prior is borrowed from all arms' data, so no scale needs setting.
+    alpha
+        Multiplies the spread of the draws. Below 1 the policy explores less than its posterior
+        calls for, which often pays in a short run and risks settling on a wrong arm.
     """
 
     prior: LinearNormal | None = None
+    _: KW_ONLY
+    alpha: float = 1.0
 
     def scores(self, rng: Any, state: State, context: Any) -> np.ndarray:
         location, scale, nu = self.beliefs(state, context)
         variates = rng.standard_t(nu) if self.heavy_tailed else rng.standard_normal(len(scale))
-        return location + scale * variates
+        return location + self.alpha * variates * scale
 
     def chances(self, state: State, context: Any, among: Among) -> np.ndarray:
-        p = self.beliefs(state, context)[:, among]
+        p = self.beliefs(state, context)[:, among] * [[1], [self.alpha], [1]]
         if not p[1].all():
             return best_shares(p[0])
         return maximum(STUDENT_T if self.heavy_tailed else NORMAL, p).chances
@@ -235,13 +143,9 @@ class LinUCB(_Linear):
         As for `LinThompson`. ``LinearNormal(d, precision=1, noise_sd=1)`` gives the paper's policy.
     """
 
-    alpha: float = 1.5
+    alpha: float = 1.25
     _: KW_ONLY
     prior: LinearNormal | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        number("alpha", self.alpha, 0)
 
     def scores(self, rng: Any, state: State, context: Any) -> np.ndarray:
         return upper_bound(self.beliefs(state, context), slice(None), self.alpha)

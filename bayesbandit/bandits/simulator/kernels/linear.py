@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from bayesbandit.bandits.policies import contextual
+from bayesbandit.bandits.policies import contextual, regressions
 from bayesbandit.bandits.policies.base import State
-from bayesbandit.bandits.policies.contextual import believe, learn, upper_bound
+from bayesbandit.bandits.policies.contextual import upper_bound
+from bayesbandit.bandits.policies.regressions import believe, learn
 from bayesbandit.bandits.simulator.kernels.base import Kernel, highest, pack
 from bayesbandit.posteriors import linear
 
@@ -54,8 +53,8 @@ def predict_by_substitution(factors, row, out):  # type: ignore[no-untyped-def]
             out[1, arm] += solved * solved
 
 
-def copy_by_element(target, source, factor=1.0):  # type: ignore[no-untyped-def]
-    """Do `contextual.copy_into` in a form that compiles quickly."""
+def copy_by_element(target, source, factor):  # type: ignore[no-untyped-def]
+    """Do `regressions.copy_into` in a form that compiles quickly."""
     for i in range(source.size):
         target.flat[i] = factor * source.flat[i]
 
@@ -64,7 +63,7 @@ def copy_by_element(target, source, factor=1.0):  # type: ignore[no-untyped-def]
 STAND_INS = {
     linear.absorb: absorb_by_rotations,
     linear.predict: predict_by_substitution,
-    contextual.copy_into: copy_by_element,
+    regressions.copy_into: copy_by_element,
 }
 
 
@@ -77,9 +76,10 @@ def _choose(rng: Any, args: Any, tally: Any, levels: Any, t: int, context: Any) 
     believe(model, tally, context)
     beliefs = model.beliefs
     for arm in range(beliefs.shape[1]):
+        variate = 1.0
         if is_random:
-            alpha = rng.standard_t(beliefs[2, arm]) if heavy_tailed else rng.standard_normal()
-        beliefs[0, arm] = upper_bound(beliefs, arm, alpha)
+            variate = rng.standard_t(beliefs[2, arm]) if heavy_tailed else rng.standard_normal()
+        beliefs[0, arm] = upper_bound(beliefs, arm, alpha * variate)
     return highest(rng, beliefs[0])
 
 
@@ -88,5 +88,5 @@ def linear_policy(policy: Any, state: State) -> Kernel:
     memory, (tally, *arrays) = pack(state.tally, *state.memory.values())
     model = policy.regressions(State(tally, dict(zip(state.memory, arrays))))
     is_random = isinstance(policy, contextual.LinThompson)
-    args = model, np.nan if is_random else float(policy.alpha), is_random, policy.heavy_tailed
+    args = model, float(policy.alpha), is_random, policy.heavy_tailed
     return Kernel(_choose, _learn, args, tally, memory)
