@@ -1,5 +1,6 @@
 """The Gibbs sampler that users build from their steps."""
 
+import copy
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -76,6 +77,7 @@ class Gibbs:
             name: as_datum(value) for name, value in ({} if data is None else data).items()
         }
         self.init = init
+        self._pinned: list[Program] | None = None
         self._first_start = self._start(trial_generator(0))
         self.steps = wire(steps, self.data, self._first_start)
         self.labels = labels_for([name for s in self.steps for name in s.outputs], dims, coords)
@@ -195,6 +197,12 @@ class Gibbs:
         """The steps that cannot be compiled, with the reasons."""
         return self._with_program(True, lambda program: dict(program.python_only))
 
+    def pinned(self) -> "Gibbs":
+        """Return a copy that looks at the steps' code once, for many short calls of `repeat`."""
+        sampler = copy.copy(self)
+        sampler._pinned = []
+        return sampler
+
     def initial_state(self, rng: np.random.Generator) -> State:
         """Return a value for every variable: a start from ``init``, after one sweep."""
         return self.sweep(rng, self._start(rng))
@@ -286,13 +294,17 @@ class Gibbs:
 
     def _with_program(self, compile: bool, use: Callable[[Program], Result]) -> Result:
         """Build the Program and use it, starting again if a variable needs a wider type."""
+        kept = [] if self._pinned is None else self._pinned
         while True:
             try:
-                if compile:
-                    return use(
+                if compile and not kept:
+                    kept.append(
                         compiled_program(self.steps, self.variables, self.data, self._trials)
                     )
+                if compile:
+                    return use(kept[0])
                 return use(python_program(self.steps, self.variables, self.data, {}))
             except NeedsWiderType as needed:
+                kept.clear()
                 shape = self.variables[needed.name].shape
                 self.variables[needed.name] = Variable(shape, needed.dtype)
