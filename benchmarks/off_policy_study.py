@@ -39,26 +39,32 @@ def fixed(chances, rates, log_sd: float, rows: int, rng: np.random.Generator) ->
 
 def cases() -> Iterator[tuple[str, Callable[[np.random.Generator], Log], np.ndarray, np.ndarray]]:
     """Yield a name, a source of logs, the arms' means and the target's shares."""
-    means, rare = np.array([0.3, 0.4, 0.5]), np.linspace(0.002, 0.02, 10)
-    for name, policy, kind, values, rows, batch, target in [
-        ("ε-greedy 0.2; uniform", EpsilonGreedy(0.2), BernoulliArms, means, 1000, 50, [1, 1, 1]),
-        ("Thompson; uniform", Thompson(), BernoulliArms, means, 1000, 50, [1, 1, 1]),
-        ("Thompson; the worst arm", Thompson(), BernoulliArms, means, 1000, 50, [1, 0, 0]),
-        ("softmax, Gaussian; uniform", Softmax(0.2), GaussianArms, means, 1000, 50, [1, 1, 1]),
-        ("ε-greedy 0.2, exponential; one arm", EpsilonGreedy(0.2), ExponentialArms, means, 1000, 50, [1, 0, 0]),
-        ("ε-greedy 0.05, rare; uniform", EpsilonGreedy(0.05), BernoulliArms, rare, 5000, 250, [1] * 10),
-        ("ε-greedy 0.1, rare; one arm", EpsilonGreedy(0.1), BernoulliArms, rare, 5000, 250, np.eye(10)[4]),
-        ("Thompson, rare; uniform", Thompson(), BernoulliArms, rare, 5000, 500, [1] * 10),
-    ]:  # fmt: skip
-        source = partial(simulated, policy, kind(values), rows, batch)
-        yield name, source, values, np.divide(target, np.sum(target))
+    common, rare = np.array([0.3, 0.4, 0.5]), np.linspace(0.002, 0.02, 10)
+    for name, policy, kind, means, arm in [
+        ("ε-greedy 0.2", EpsilonGreedy(0.2), BernoulliArms, common, None),
+        ("Thompson", Thompson(), BernoulliArms, common, None),
+        ("Thompson", Thompson(), BernoulliArms, common, 0),
+        ("softmax, Gaussian", Softmax(0.2), GaussianArms, common, None),
+        ("ε-greedy 0.2, exponential", EpsilonGreedy(0.2), ExponentialArms, common, 0),
+        ("ε-greedy 0.05, rare", EpsilonGreedy(0.05), BernoulliArms, rare, None),
+        ("ε-greedy 0.1, rare", EpsilonGreedy(0.1), BernoulliArms, rare, 4),
+        ("Thompson, rare", Thompson(), BernoulliArms, rare, None),
+    ]:
+        rows, batch = (5000, 250) if means is rare else (1000, 50)
+        source, always = partial(simulated, policy, kind(means), rows, batch), np.eye(len(means))
+        if arm is None:
+            yield f"{name}; uniform", source, means, always.mean(axis=0)
+        else:
+            yield f"{name}; one arm", source, means, always[arm]
+    rich = [0.9, 0.0998, 0.0002], [0.005, 0.005, 0.2]
     for name, chances, rates, log_sd, rows, target in [
-        ("fixed; rare, weight 100", [0.99, 0.01], [0.01, 0.05], 0, 4000, [0, 1]),
-        ("fixed; revenue, weight 50", [0.99, 0.01], [0.02, 0.05], 1, 5000, [0.5, 0.5]),
-        ("fixed; 20 sales, log sd 1.5", [0.5, 0.5], [0.02, 0.02], 1.5, 1000, [0.5, 0.5]),
-        ("fixed; a rich arm logged twice", [0.9, 0.0998, 0.0002], [0.005, 0.005, 0.2], 0, 10_000, [0.4, 0.58, 0.02]),
-    ]:  # fmt: skip
-        yield name, partial(fixed, chances, rates, log_sd, rows), np.array(rates), np.array(target)
+        ("rare, weight 100", [0.99, 0.01], [0.01, 0.05], 0, 4000, [0, 1]),
+        ("revenue, weight 50", [0.99, 0.01], [0.02, 0.05], 1, 5000, [0.5, 0.5]),
+        ("20 sales, log sd 1.5", [0.5, 0.5], [0.02, 0.02], 1.5, 1000, [0.5, 0.5]),
+        ("a rich arm expected twice", *rich, 0, 10_000, [0.4, 0.58, 0.02]),
+    ]:
+        source = partial(fixed, chances, rates, log_sd, rows)
+        yield f"fixed; {name}", source, np.array(rates), np.array(target)
 
 
 def study() -> Iterator[list[object]]:

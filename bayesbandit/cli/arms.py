@@ -1,6 +1,7 @@
 """``bayesbandit arms``: which arm of an experiment is best."""
 
 import csv
+import dataclasses
 from contextlib import ExitStack
 from typing import Any
 
@@ -101,8 +102,18 @@ def _echo(experiment: Any, records: list[Any], batch: int) -> None:
     answer = f"{standing}: its chance of being best is {_percent(best['prob_best'])}"
     click.echo(f"'{printable(best['arm'])}' {answer if records[1:] else 'is the only arm'}.\n")
     interval = f"{100 * experiment.prob:g}% interval"
+    names = ", ".join(field.name for field in dataclasses.fields(experiment.prior))
     output.echo_table(
-        ["arm", "n", "mean", interval, "P(best)", "exp. loss", f"next {batch:,}", "posterior"],
+        [
+            "arm",
+            "n",
+            "mean",
+            interval,
+            "P(best)",
+            "exp. loss",
+            f"next {batch:,}",
+            f"posterior ({names})",
+        ],
         [
             [
                 row["arm"],

@@ -58,33 +58,42 @@ def compare(**options: Any) -> None:
     with output.asides_on_stderr():
         import bayesbandit as bb
         from bayesbandit.files.draws import describe_draws
+        from bayesbandit.files.selection import spelt_like
 
         draws = shared.read_draw_files(options)
-        reference, origin = _reference(options)
+        reference, names, origin = _reference(options)
+        draws, respelt = spelt_like(draws, names)
         report = bb.compare(draws, reference, random_seed=options["seed"])
     notes = describe_draws(draws, options["files"], options["burn_in"])
-    notes += [f"Reference: {line}" for line in origin]
+    notes += [f"Reference: {line}" for line in origin] + respelt
     output.finish_with(report.with_notes(*notes), options["html"], options["as_json"])
 
 
-def _reference(options: dict[str, Any]) -> tuple[Any, list[str]]:
+def _reference(options: dict[str, Any]) -> tuple[Any, list[str], list[str]]:
+    """Return the draws or the PyMC model, its variables' names, and notes on its origin."""
     from bayesbandit._runtime.calling import call_with
+    from bayesbandit.checks.compare import is_pymc_model
     from bayesbandit.files.draws import describe_draws, read_draws
     from bayesbandit.files.models import is_model, load_model
 
     names, burn_in = options["to"], options["to_burn_in"]
     # A bare word that names no file is more likely a model's name, misspelt.
-    if not any(
-        is_model(name) or (name.isidentifier() and not Path(name).exists()) for name in names
-    ):
+    if not any(is_model(n) or (n.isidentifier() and not Path(n).exists()) for n in names):
         draws = read_draws(*names, burn_in=burn_in, var_names=options["var_names"])
         if options["data"] or options["settings"] or options["columns"]:
             raise InputError("--data, --column and --set are for a model, and --to names draws")
-        return draws, describe_draws(draws, names, burn_in)
+        return (
+            draws,
+            list(map(str, draws["posterior"].data_vars)),
+            describe_draws(draws, names, burn_in),
+        )
     if len(names) > 1 or burn_in:
         raise InputError("a model after --to goes with neither other files nor --to-burn-in")
     model = load_model(names[0])
     pymc_model = model.require("pymc_model")
     data, notes = shared.read_inputs(model, options)
     origin = f"NUTS on model {names[0]}, with --seed {options['seed']}."
-    return call_with(pymc_model, data), [origin, *notes]
+    made = call_with(pymc_model, data)
+    if not is_pymc_model(made):
+        raise InputError(f"pymc_model() must return a pm.Model, not a {type(made).__name__}")
+    return made, list(made.named_vars), [origin, *notes]

@@ -147,5 +147,6 @@ def _from_npz(path: str, selection: Selection) -> Groups:
     try:
         dataset = as_posterior(arrays)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        hint = "; to leave an array out, select the others" if len(arrays) > 1 else ""
+        raise InputError(f"{path}: {error}{hint}") from None
     return dict(tabular.split_statistics(dataset, path))

@@ -18,9 +18,18 @@ def test_every_file_after_to_is_the_references(run, write_chains):
     notes = "\n".join(report["notes"])
     assert "Read 4 × 1,000" in notes
     assert "Reference: Read 3 × 1,000" in notes
-    assert "'extra'" in notes
+    assert any("'extra'" in finding["message"] for finding in report["findings"])
     shifted = write_chains("shifted", m=0.3)
     assert run("compare", *mine, "--to", *shifted).exit_code == 1
+
+
+def test_names_match_but_for_letter_case_unless_both_spellings_are_in_use(run, write_chains):
+    mine, theirs = write_chains("a", MU=0, Sd=9, sd=1), write_chains("b", mu=0, sd=1)
+    report = run("compare", *mine, "--to", *theirs, "--json").json
+    assert report["verdict"] == "pass"
+    assert [row["name"] for row in report["comparison"]] == ["mu", "sd"]
+    assert report["notes"][-1] == "Took 'MU' for the reference's 'mu'."
+    assert run("compare", *mine, "--to", *theirs, "--var", "mu").exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -30,7 +39,6 @@ def test_every_file_after_to_is_the_references(run, write_chains):
         ("a1.csv --to a2.csv --set x=1", "are for a model"),
         ("a1.csv --to normal a2.csv", "neither other files"),
         ("a1.csv --to norml", "did you mean 'normal'"),
-        ("a1.csv --to a2.csv --rename mu=other", "'other'"),
     ],
 )
 def test_bad_input(run, write_chains, arguments, message):
