@@ -5,6 +5,7 @@ mean ~ Beta(mean_prior) and log kappa ~ N(log kappa0, log_kappa_sd²). ``prob_be
 theta gives the Thompson allocation.
 """
 
+from collections.abc import Sequence
 from math import lgamma
 from typing import Any
 
@@ -69,7 +70,7 @@ def theta(rng: Rng, mean: float, log_kappa: float, successes: Array, failures: A
 def sampler(
     successes: Any,
     trials: Any,
-    arm: Any = None,
+    arm: Sequence[str] | None = None,
     mean_prior: Pair = (1, 1),
     kappa0: float = 30,
     log_kappa_sd: float = 1.5,
@@ -103,7 +104,7 @@ def sampler(
 def pymc_model(
     successes: Any,
     trials: Any,
-    arm: Any = None,
+    arm: Sequence[str] | None = None,
     mean_prior: Pair = (1, 1),
     kappa0: float = 30,
     log_kappa_sd: float = 1.5,

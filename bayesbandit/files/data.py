@@ -34,7 +34,8 @@ def read_data(
     path
         A table or a ``.json`` file. Columns serve the parameters of the same name; ``X1``, ``X2``
         and so on make the matrix ``X``; and a lone column of numbers serves the one parameter
-        that has no default. Other columns are unused.
+        that has no default. Other columns are unused. A parameter annotated with ``str``, as in
+        ``group: Sequence[str]``, gets a list of its column's texts as typed.
     functions
         The model's functions.
     given
@@ -53,8 +54,14 @@ def read_data(
 
     table = read_json(path) if suffix(path) == ".json" else read_table(path)
     picks = _match(table, required, chosen)
-    data = {name: _values(table, name, picked) for name, picked in picks.items()}
-    for name in _scalar_settings(functions) & data.keys():
+    texts = text_parameters(functions)
+    data = {
+        name: table.texts(picked)
+        if name in texts and isinstance(picked, int)
+        else _values(table, name, picked)
+        for name, picked in picks.items()
+    }
+    for name in _scalar_settings(functions) & data.keys() - texts:
         if np.ndim(data[name]) == 1 and np.ptp(data[name]) == 0 and isinstance(table, Table):
             data[name] = data[name][0].item()  # a table can only hold a setting by repeating it
     return data, _describe(table, picks, data)
@@ -68,6 +75,16 @@ def wanted_by(functions: Iterable[Callable[..., Any]]) -> dict[str, bool]:
             required[name] = required.get(name, False) or needed
     required.pop("rng", None)
     return required
+
+
+def text_parameters(functions: Iterable[Callable[..., Any]]) -> set[str]:
+    """Return the parameters that take text, as an annotation or a default shows."""
+    return {
+        name
+        for function in functions
+        for name, parameter in inspect.signature(function).parameters.items()
+        if isinstance(parameter.default, str) or re.search(r"\bstr\b", str(parameter.annotation))
+    }
 
 
 def _describe(table: Table | JsonData, picks: Picks, data: Mapping[str, Any]) -> str:
@@ -111,8 +128,10 @@ def _match(table: Table | JsonData, required: dict[str, bool], chosen: Mapping[s
         numeric = [i for i in range(len(table.names)) if not table.holds_words(i)]
         # An unnamed first column holds the row names of R or pandas.
         lone = [i for i in numeric if i or table.names[0] or len(table.names) == 1]
-        if len(lone) == 1 or len(table.names) == 1:
-            return {missing[0]: lone[0] if lone else 0}
+        if len(table.names) == 1:
+            return {missing[0]: 0}
+        if len(lone) == 1 and not _counts_rows(table, lone[0]):
+            return {name: i for name, i in picks.items() if i != lone[0]} | {missing[0]: lone[0]}
     if missing:
         options = (f"--column {name}={'A,B,...' if name in _MATRICES else 'A'}" for name in missing)
         raise InputError(
@@ -125,6 +144,13 @@ def _match(table: Table | JsonData, required: dict[str, bool], chosen: Mapping[s
             f"its parameters are {listing(required) or 'none'}"
         )
     return picks
+
+
+def _counts_rows(table: Table | JsonData, column: int) -> bool:
+    """Whether the column runs 0, 1, 2, ... or 1, 2, 3, ..., as an identifier does."""
+    values = table.numbers(column)
+    steps = np.diff(values) if values.ndim == 1 else np.zeros(1)
+    return len(steps) > 0 and values.flat[0] in (0, 1) and bool((steps == 1).all())
 
 
 def _numbered(table: Table | JsonData, name: str) -> list[int | None]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesbandit._runtime.calling import call_with, refuse_unused
 from bayesbandit._runtime.errors import InputError, listing
-from bayesbandit.files.data import read_data, wanted_by
+from bayesbandit.files.data import read_data, text_parameters, wanted_by
 from bayesbandit.files.models import ModelFile
 from bayesbandit.files.source import FilePath
 
@@ -65,19 +65,19 @@ def data_from(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _parse(name: str, text: str, model: ModelFile) -> Any:
-    """Read a number, a list of numbers or a quoted text. A bare word needs a text's default."""
+    """Read a number, a list of numbers or a quoted text. A bare word needs a parameter of text."""
     defaults = [
         parameter.default
         for function in model.functions
         if (parameter := inspect.signature(function).parameters.get(name))
     ]
-    if any(isinstance(default, str) for default in defaults):
+    if name in text_parameters(model.functions) and text[0] != "[":
         return text
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     try:
         value = ast.literal_eval(text)
-        if isinstance(value, str):
+        if isinstance(value, str) or name in text_parameters(model.functions):
             return value
         array = np.array(value)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -27,6 +27,15 @@ class JsonData(Columns):
         value = self._values[column]
         return not isinstance(value, list) or {type(item) for item in value} == {str}
 
+    def texts(self, column: int) -> str | list[str]:
+        """Return an entry that is a text or a list of texts."""
+        value = self._values[column]
+        if not all(
+            isinstance(item, str) for item in (value if isinstance(value, list) else [value])
+        ):
+            raise InputError(f"{self.source}: {self.names[column]!r} must hold text, in quotes")
+        return value
+
     def numbers(self, column: int) -> np.ndarray:
         """Return an entry as an array of floats."""
         value, name = self._values[column], self.names[column]

@@ -17,6 +17,7 @@ USUAL_NAMES = {
     "arm": "arm variant variation action treatment group item_id item version bucket condition",
     "reward": "reward rewards click clicked converted conversion success outcome revenue value y",
     "successes": "successes conversions clicks wins",
+    "failures": "failures losses",
     "trials": "trials visitors users impressions views sessions visits pulls exposures total n",
     "probability": "probability logged_probability propensity propensity_score pscore prob p",
     "target-probability": "target_probability",
@@ -73,6 +74,9 @@ class Log:
         """Return the reward of each row. Each must fit ``prior`` and the range, where given."""
         column = self._column("reward", name)
         values = self.table.numbers(column)
+        if name is None and column in self._named("successes"):
+            reason = "may sum up many decisions; say so with --trials, or name it with --reward"
+            self.table.require(column, values <= 1, reason)
         if within and within[0] < within[1]:
             inside = (values >= within[0]) & (values <= within[1])
             self.table.require(column, inside, "is outside the range given for rewards")
@@ -90,6 +94,9 @@ class Log:
         prior: Posterior | None = None,
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Return each row's reward and None, or else its successes and its trials."""
+        if not (trials or reward or self.has("trials")) and self.has("failures"):
+            wins = self.table.numbers(self._column("successes", successes), counts=True)
+            return wins, wins + self.table.numbers(self._column("failures", None), counts=True)
         if not (successes or trials) and (reward or not self.has("trials")):
             return self.rewards(reward, prior=prior), None
         size_column = self._column("trials", trials)
@@ -130,9 +137,11 @@ class Log:
         return np.column_stack([self.table.numbers(self.table.column(name)) for name in names])
 
     def _candidates(self, role: str) -> list[int]:
+        return [i for i in self._named(role) if self.used.get(role) or not self._role_of(i)]
+
+    def _named(self, role: str) -> list[int]:
         first, *others = (self.table.find(name) for name in USUAL_NAMES[role].split())
-        found = [first] if first is not None else [i for i in others if i is not None]
-        return [i for i in found if self.used.get(role) or not self._role_of(i)]
+        return [first] if first is not None else [i for i in others if i is not None]
 
     def _role_of(self, column: int) -> str | None:
         return next((r for r, name in self.used.items() if name == self.table.names[column]), None)

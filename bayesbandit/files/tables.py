@@ -115,6 +115,11 @@ class Table(Columns):
             self.require(column, codes != index[""], "")
         return codes, list(index)
 
+    def texts(self, column: int) -> list[str]:
+        """Return each row's text, as typed."""
+        codes, names = self.labels(column)
+        return [names[code] for code in codes.tolist()]
+
     def require(self, column: int, valid: np.ndarray, reason: str) -> None:
         """Refuse the first cell that is not ``valid``, saying that it ``reason``."""
         if not valid.all():

@@ -90,3 +90,20 @@ def test_names_that_differ_only_in_case_keep_their_own_columns(save):
 def test_bad_data(save, text, name, function, message):
     with pytest.raises(InputError, match=message):
         read_data(save(text, name), [function])
+
+
+def test_a_parameter_annotated_as_text_gets_names_as_typed(save):
+    def model(y, arm: list[str] | None = None): ...
+
+    expected = {"arm": ["NA", "007"], "y": [3, 5]}
+    for file in (
+        save("arm,wins\nNA,3\n007,5\n", "d.csv"),
+        save(str(expected).replace("'", '"'), "d.json"),
+    ):
+        data = read_data(file, [model], columns={"y": "wins"} if file.suffix == ".csv" else None)
+        assert data | {"y": data["y"].tolist()} == expected
+
+
+def test_an_identifier_is_not_taken_for_the_data(save):
+    with pytest.raises(InputError, match="no column for 'y'"):
+        read_data(save("id,height\n1,tall\n2,short\n"), [one])

@@ -48,3 +48,13 @@ def test_names_stay_as_typed(save):
     codes, names = log.arms(exact_names=True)
     assert names == ["NA", "007", "7", "1.0", "1", "a", "A"]
     assert codes[-1] == 5
+
+
+def test_counts_are_never_taken_for_single_rewards(save):
+    wins, trials = read_log(save("arm,successes,failures\nA,5,95\nA,7,3\n")).outcomes()
+    assert (wins.tolist(), trials.tolist()) == ([5, 7], [100, 10])
+    unknown = save("arm,clicks,sent\nA,1,95\nA,7,30\n")
+    with pytest.raises(InputError, match="row 3, column 'clicks': '7' may sum up many"):
+        read_log(unknown).outcomes()
+    assert read_log(unknown).outcomes(trials="sent")[1].tolist() == [95, 30]
+    assert read_log(unknown).outcomes(reward="clicks")[1] is None
