@@ -64,7 +64,7 @@ class Ratio:
 
 
 def plausible_range(values: np.ndarray) -> np.ndarray:
-    """Return the range seen, extended at each end by twice the span of its last five values.
+    """Return the range seen, extended at each end by three times the span of its last five values.
 
     A heavy tail, as revenue has, reaches well past the largest value in a sample. A bounded scale,
     whose ends recur, is not extended.
@@ -79,7 +79,7 @@ def plausible_range(values: np.ndarray) -> np.ndarray:
         ends = [*block[:_TAIL], *block[-_TAIL:]]
     half = len(ends) // 2
     outer, inner = np.array([ends[0], ends[-1]]), np.array(ends[half - 1 : half + 1])
-    return outer + 2 * (outer - inner)
+    return outer + 3 * (outer - inner)
 
 
 def _standard_quantile(level: float, skewness: float) -> float:

@@ -109,9 +109,9 @@ def test_the_interval_covers_heavy_tailed_revenue_where_a_normal_one_does_not():
 
 def test_the_plausible_range_extends_a_tail_and_not_a_bounded_scale():
     values = np.random.default_rng(0).permutation(100_000).astype(float)
-    assert plausible_range(values).tolist() == [-8, 99_999 + 8]
+    assert plausible_range(values).tolist() == [-12, 99_999 + 12]
     assert plausible_range(values % 5).tolist() == [0, 4]
-    assert plausible_range(np.array([1.0, 2.0])).tolist() == [-1, 4]
+    assert plausible_range(np.array([1.0, 2.0])).tolist() == [-2, 5]
 
 
 def test_ips_is_unbiased_on_the_simulators_logs_where_the_plain_mean_is_not():
