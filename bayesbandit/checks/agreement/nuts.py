@@ -5,7 +5,9 @@ posterior's place and shape, so that data near 1e9 or 1e-9 are as easy as any ot
 change of coordinates leaves the target as it is.
 """
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +15,8 @@ import numpy as np
 import nutpie
 from nutpie.compiled_pyfunc import from_pyfunc
 
-LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
+from bayesbandit._runtime.parallel import core_count
+from bayesbandit.checks.agreement.gradient import Gradient, LogDensity
 
 CHAINS = 4
 _PILOTS, _PILOT_TUNE, _PILOT_DRAWS = 5, 150, 100
@@ -44,18 +47,20 @@ class Frame:
 
 @dataclass(frozen=True)
 class Chains:
-    """Positions shaped (chain, draw, dimension), their log densities, and the divergences."""
+    """Positions shaped (chain, draw, dimension), their log densities, and what they cost."""
 
     positions: np.ndarray
     logp: np.ndarray
     divergences: int
+    seconds: float
 
 
 class Nuts:
     """NUTS on a log density with a gradient. Each run goes on from where the last one ended."""
 
-    def __init__(self, log_density: LogDensity, start: np.ndarray) -> None:
-        self._log_density, self._start = log_density, start
+    def __init__(self, gradient: Gradient, start: np.ndarray) -> None:
+        self._log_density, self._start = gradient.log_density, start
+        self._at_once = CHAINS if gradient.releases_lock and core_count(None) > 1 else 1
         self._frame: Frame | None = None
         self._ends = np.empty(0)
 
@@ -136,22 +141,17 @@ class Nuts:
             return {"u": u}
 
         # nutpie does not say which chain a start is for, so each chain is a run of its own.
-        traces = [
-            _chain(in_frame, record, frame.coordinates(end), rng, draws, tune, target_accept)
-            for end in self._ends
-        ]
-        u, logp, diverging = (
-            np.concatenate([trace[group][name].to_numpy() for trace in traces])
-            for group, name in (
-                ("posterior", "u"),
-                ("sample_stats", "logp"),
-                ("sample_stats", "diverging"),
-            )
-        )
-        return Chains(frame.position(u), logp, int(diverging.sum()))
+        start, results = time.perf_counter(), []
+        for ends in np.split(self._ends, CHAINS // self._at_once):
+            starts = map(frame.coordinates, ends)
+            options = draws, tune, target_accept
+            results += _finish([_launch(in_frame, record, u, rng, *options) for u in starts])
+        seconds = time.perf_counter() - start
+        u, logp, diverging = (np.array(column) for column in zip(*results))
+        return Chains(frame.position(u), logp, int(diverging.sum()), seconds)
 
 
-def _chain(
+def _launch(
     log_density: LogDensity,
     record: Callable[[np.ndarray], Any],
     start: np.ndarray,
@@ -174,7 +174,7 @@ def _chain(
         make_initial_point_fn=initial_point,
     )
     # A blocking call would swallow Ctrl-C and return a short chain.
-    sampler = nutpie.sample(
+    return nutpie.sample(
         model,
         draws=draws,
         tune=tune,
@@ -185,11 +185,19 @@ def _chain(
         progress_bar=False,
         blocking=False,
     )
+
+
+def _finish(samplers: list[Any]) -> list[tuple[np.ndarray, ...]]:
+    """Wait for each chain, and return its positions, log densities and divergences."""
     try:
-        return sampler.wait()
-    except KeyboardInterrupt:
-        sampler.cancel()
+        traces = [sampler.wait() for sampler in samplers]
+    except BaseException:
+        for sampler in samplers:
+            with suppress(ValueError, RuntimeError):  # it had already ended
+                sampler.cancel()
         raise
+    columns = (("posterior", "u"), ("sample_stats", "logp"), ("sample_stats", "diverging"))
+    return [tuple(trace[group][name].to_numpy()[0] for group, name in columns) for trace in traces]
 
 
 def _curvature_scale(log_density: LogDensity, x: np.ndarray) -> np.ndarray:

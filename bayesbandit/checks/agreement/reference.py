@@ -11,12 +11,12 @@ import numpy as np
 import pymc as pm
 import pytensor
 import xarray as xr
-from pytensor.gradient import NullTypeGradError
 
 from bayesbandit._runtime.errors import InputError, describe, listing
 from bayesbandit._runtime.memory import require_memory
 from bayesbandit._runtime.progress import progress_bar
-from bayesbandit.checks.agreement.nuts import CHAINS, LogDensity, Nuts
+from bayesbandit.checks.agreement.gradient import compile_gradient
+from bayesbandit.checks.agreement.nuts import CHAINS, Nuts
 from bayesbandit.checks.draws import as_groups
 from bayesbandit.checks.model.graphs import Program
 from bayesbandit.checks.run import Run
@@ -83,11 +83,16 @@ class Reference:
         with quiet_pymc(), _sampling():
             self._point = model.initial_point(random_seed=0)
             self._point = {value.name: self._point[value.name] for value in model.value_vars}
-            flat = np.concatenate([np.ravel(value) for value in self._point.values()])
+            flat = np.hstack([np.ravel(value) for value in self._point.values()], dtype=float)
             if discrete := [value.name for value in model.discrete_value_vars]:
                 self.why_not_nuts = f"NUTS cannot draw the discrete {listing(discrete)}"
-            elif log_density := self._log_density(flat):
-                self._nuts, self.why_not_nuts = Nuts(log_density, flat), ""
+            elif gradient := compile_gradient(model, self._point):
+                if not np.isfinite(logp := gradient.log_density(flat)[0]):
+                    raise NoReferenceError(
+                        f"Its log density is {logp} at its initial point. See model.debug(), and "
+                        "set initval= where the default start is impossible."
+                    )
+                self._nuts, self.why_not_nuts = Nuts(gradient, flat), ""
             else:
                 self.why_not_nuts = "the model has no gradient"
         self.name = "NUTS" if self._nuts else "PyMC's compound sampler"
@@ -111,7 +116,7 @@ class Reference:
         with quiet_pymc(), _sampling(), bar as advance:
             if self._nuts:
                 chains = self._nuts.sample(draws, max(tune, 1), target, rng, advance)
-                seconds, divergences = time.perf_counter() - start, chains.divergences
+                seconds, divergences = chains.seconds, chains.divergences
                 posterior = self._posterior(chains.positions)
             else:
                 posterior, statistics = as_groups(self._compound(draws, tune, target, rng, advance))
@@ -120,30 +125,6 @@ class Reference:
                 divergences = int(np.count_nonzero(statistics.get("diverging", 0)))
         self._caution += divergences > 0
         return Run(self.name, posterior[self._names], divergences, seconds, compiling)
-
-    def _log_density(self, start: np.ndarray) -> LogDensity | None:
-        """Compile the log density and its gradient, or return None if there is no gradient."""
-        try:
-            function = self._model.logp_dlogp_function(
-                ravel_inputs=True, initial_point=self._point, mode="NUMBA"
-            )
-        except (NotImplementedError, NullTypeGradError):
-            return None
-        function.set_extra_values({})
-        if not np.isfinite(logp := function(start)[0]):
-            raise NoReferenceError(
-                f"Its log density is {logp} at its initial point. See model.debug(), and set "
-                "initval= where the default start is impossible."
-            )
-
-        def log_density(x: np.ndarray) -> tuple[float, np.ndarray]:
-            try:
-                logp, gradient = function(x)
-            except (ArithmeticError, ValueError):  # such as a matrix that cannot be factored
-                return -np.inf, np.full(len(x), np.nan)
-            return float(logp), gradient
-
-        return log_density
 
     def _compound(
         self, draws: int, tune: int, target: float, rng: np.random.Generator, advance: Any
