@@ -68,6 +68,7 @@ _CONTINUOUS = {
     "exponential": ("scale=1.0", "scale >= 0"),
     "f": ("dfnum, dfden", "dfnum > 0 and dfden > 0"),
     "gamma": ("shape, scale=1.0", "shape >= 0 and scale >= 0"),
+    "gumbel": ("loc=0.0, scale=1.0", "scale >= 0"),
     "laplace": ("loc=0.0, scale=1.0", "scale >= 0"),
     "logistic": ("loc=0.0, scale=1.0", "scale >= 0"),
     "lognormal": ("mean=0.0, sigma=1.0", "sigma >= 0"),
@@ -97,14 +98,19 @@ _DISCRETE = {
 _SAMPLER_ARGUMENTS = {"uniform": "low, high - low", "binomial": "int(n), p"}
 
 
+@numba.njit(**INNER)
+def _gumbel(bit_generator: Any, loc: float, scale: float) -> float:
+    return loc - scale * np.log(-np.log(1 - generator_core.next_double(bit_generator)))
+
+
+# Where numba has no sampler under NumPy's name.
+_SAMPLERS = {"random": generator_core.next_double, "gumbel": _gumbel}
+
+
 def _add_univariate(method: str, parameters: str, valid: str, dtype: str) -> None:
     names = [parameter.partition("=")[0] for parameter in parameters.split(", ") if parameter]
     listed = ", ".join(names)
-    sampler = (
-        generator_core.next_double
-        if method == "random"
-        else getattr(distributions, f"random_{method}")
-    )
+    sampler = _SAMPLERS.get(method) or getattr(distributions, f"random_{method}")
     one = define(
         f"{method}(rng, {listed})",
         [

@@ -119,12 +119,21 @@ def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
 
 @_compiled_only
 def _add_at(a: Any, indices: Any, b: Any) -> Any:
-    if not (isinstance(indices, types.Array) and isinstance(indices.dtype, types.Integer)):
+    axes = {"indices": indices}
+    if isinstance(indices, types.BaseTuple):
+        axes = {f"indices[{axis}]": kind for axis, kind in enumerate(indices)}
+    for kind in axes.values():
+        if not (getattr(kind, "ndim", 0) == 1 and isinstance(kind.dtype, types.Integer)):
+            return None
+    if isinstance(b, types.Array) and b.ndim != a.ndim - len(axes) + 1:
         return None
-    if isinstance(b, types.Array) and b.ndim != a.ndim:
-        return None
-    term = "b[i]" if isinstance(b, types.Array) else "b"
-    body = [f"for i in range(len(indices)): a[indices[i]] += {term}"]
+    term, lengths = "b", [f"len({axis})" for axis in axes]
+    if isinstance(b, types.Array):
+        term, lengths = "b[i]", [*lengths, "len(b)"]
+    body = [
+        f"if not {' == '.join([*lengths, lengths[0]])}: raise ValueError('lengths differ')",
+        f"for i in range({lengths[0]}): a[{', '.join(f'{axis}[i]' for axis in axes)}] += {term}",
+    ]
     return define("add_at(a, indices, b)", body, {})
 
 
@@ -133,6 +142,24 @@ def _logaddexp_reduce(array: Any, axis: Any = 0, keepdims: Any = False) -> Any:
     if getattr(keepdims, "literal_value", False):
         return lambda array, axis=0, keepdims=False: _logsumexp(array, axis, True)
     return lambda array, axis=0, keepdims=False: _logsumexp(array, axis)
+
+
+@_compiled_only
+def stack_rows(rows: Any) -> Any:
+    """``np.array(rows)``, which numba refuses for a list of arrays."""
+    if not (isinstance(rows, types.List) and isinstance(rows.dtype, types.Array)):
+        return lambda rows: np.array(rows)
+
+    def stack(rows: Any) -> Any:
+        out = np.empty((len(rows),) + rows[0].shape, rows[0].dtype)
+        for i in range(len(rows)):
+            if rows[i].shape != rows[0].shape:
+                raise ValueError("the arrays differ in shape")
+            for j in range(rows[i].size):
+                out.flat[i * rows[i].size + j] = rows[i].flat[j]
+        return out
+
+    return stack
 
 
 FUNCTIONS = {

@@ -14,7 +14,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.inline_closurecall import inline_closure_call
 from numba.core.untyped_passes import InlineClosureLikes, WithLifting
 
-from bayesbandit._runtime.numpy_forms import FUNCTIONS, REDUCTIONS, matmul
+from bayesbandit._runtime.numpy_forms import FUNCTIONS, REDUCTIONS, matmul, stack_rows
 
 _DTYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 _JOINS = (np.concatenate, np.stack, np.vstack, np.hstack, np.column_stack)
@@ -103,6 +103,8 @@ class _Rewriter:
                 node.func = self.refer(REDUCTIONS[name])
         elif replacement := _lookup(FUNCTIONS, callee):
             node.func = self.refer(replacement)
+        elif callee is np.array and len(node.args) == 1 and not node.kws:
+            node.func = self.refer(stack_rows)
         elif any(callee is join for join in _JOINS) and node.args:
             self.make_tuple(node.args[0])
 
@@ -170,6 +172,8 @@ class NumPyCompiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_InlineTakersOfClosures, WithLifting)
+        # Before numba commits np.array([...]) to scalars, and again for the closures it inlines.
+        passes.add_pass_after(_ReplaceNumPyForms, _InlineTakersOfClosures)
         passes.add_pass_after(_ReplaceNumPyForms, InlineClosureLikes)
         passes.finalize()
         return [passes]

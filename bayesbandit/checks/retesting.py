@@ -20,7 +20,7 @@ Round = TypeVar("Round", bound=_HasPValue)
 
 
 def retest(
-    run: Callable[[int], Round], false_alarm: float, *, patient: bool = False
+    run: Callable[[int], Round], false_alarm: float, *, burn_in: int = 0
 ) -> tuple[bool, Round]:
     """Repeat a test on fresh and larger samples while it looks suspicious.
 
@@ -31,8 +31,8 @@ def retest(
     ----------
     run
         Runs one round, with the given multiple of the basic sample size.
-    patient
-        Fail in the last round only, where the earlier ones also serve as burn-in.
+    burn_in
+        The number of rounds that cannot fail, since a chain may not yet have settled in them.
 
     Returns
     -------
@@ -42,7 +42,7 @@ def retest(
         result = run(effort)
         # Later rounds could afford a higher level; keeping it low leaves room for approximations.
         if result.p_value <= false_alarm / len(_EFFORTS):
-            if not patient or done == len(_EFFORTS) - 1:
+            if done >= burn_in:
                 return True, result
         elif result.p_value > _SUSPICION:
             break

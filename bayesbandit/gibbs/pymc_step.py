@@ -123,6 +123,13 @@ def step_methods(gibbs: "Gibbs", model: Any) -> list[GibbsStep]:
             f"no step draws {name!r}, and the model has no such variable{suggest(name, free)}"
         )
 
+    for step in gibbs.steps:
+        if stale := [name for name in step.marginalizes if name not in drawn]:
+            raise InputError(
+                f"step {step.name!r} marginalizes {listing(stale)}, which a step must then draw "
+                "afresh; NUTS would only move it on from a stale value"
+            )
+
     mains = [step for step in gibbs.steps if not free.keys().isdisjoint(step.outputs)]
     if not mains:
         raise InputError(

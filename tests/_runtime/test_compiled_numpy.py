@@ -55,7 +55,11 @@ RARER = [
     "np.dot(X[:, 0], X[:, 1])",
     "X[:, :2].T.dot(X)",
     "v @ z",
-    "add_at(z, v)",
+    "np.array([rng.dirichlet(row + 1) for row in X])",
+    "np.array([v[z == j].sum() for j in range(3)])",
+    "np.array([[1.0, v[0]], [v[0], 2.0]])",
+    "add_at(3, z, v)",
+    "add_at((3, 3), (z, 2 - z), 1)",
 ]
 for method, (parameters, _) in (generator._CONTINUOUS | generator._DISCRETE).items():
     values = ["2.5", "3.0", "4.0"][: len(parameters.split(",")) if parameters else 0]
@@ -63,8 +67,8 @@ for method, (parameters, _) in (generator._CONTINUOUS | generator._DISCRETE).ite
     RARER.append(f"rng.{method}({', '.join([*values, 'size=300'])})")
 
 
-def add_at(index, values):
-    totals = np.zeros(3)
+def add_at(shape, index, values):
+    totals = np.zeros(shape)
     np.add.at(totals, index, values)
     return totals
 

@@ -83,3 +83,15 @@ def test_steps_that_do_not_fit_the_model_are_refused():
         bb.Gibbs([sigma2], init={"mu": 0, "y": Y}).pymc_steps(model)
     with pytest.raises(bb.InputError, match=r"needs a pm\.Model"):
         bb.Gibbs([variance], init={"mu": 0}).pymc_steps(normal_model)
+
+
+def test_a_variable_that_is_integrated_out_cannot_be_left_to_nuts():
+    @bb.step("sigma2", marginalizes=["mu"])
+    def collapsed(rng):
+        return SIGMA2.rvs(random_state=rng)
+
+    def shifted(mu):
+        return mu + 1
+
+    with pytest.raises(bb.InputError, match="marginalizes 'mu'"):
+        bb.Gibbs([collapsed, shifted], init={"mu": 0}).pymc_steps(normal_model())

@@ -92,7 +92,7 @@ class _Linear(Policy):
         prior = self.prior or LinearNormal(len(model.square) - 2, intercept=True)
         factor, noise_sd = model.posteriors[arm], prior.noise_sd
         if self.borrows and held >= len(factor):
-            noise_sd = noise_sd or pooled_noise_sd(model, held) or None
+            noise_sd = noise_sd or pooled_noise_sd(model, state.tally, held) or None
         return prior.with_factor(factor, prior.nu + state.tally[COUNT, arm], noise_sd)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesbandit.bandits.policies.tally import COUNT
+from bayesbandit.bandits.policies.tally import COUNT, MEAN
 from bayesbandit.posteriors.linear import absorb, predict
 
 # The borrowed prior is worth this many rewards.
@@ -90,12 +90,17 @@ def learn(model: Regressions, tally: Any, arm: int, reward: float, context: np.n
             borrow_prior(model, held)
 
 
-def pooled_noise_sd(model: Regressions, held: int) -> float:
-    """Return the noise's standard deviation, estimated from all arms' residuals."""
-    squares = 0.0
+def pooled_noise_sd(model: Regressions, tally: Any, held: int) -> float:
+    """Return the noise's standard deviation, estimated from all arms' residuals.
+
+    It is kept above the rounding error, which would otherwise rank arms whose rewards are equal.
+    """
+    squares, size = 0.0, 0.0
     for arm in range(len(model.posteriors)):
         squares += model.posteriors[arm, -1, -1] ** 2
-    return math.sqrt(squares / (held + PRIOR_WEIGHT * len(model.posteriors)))
+        size += abs(tally[MEAN, arm])
+    arms = len(model.posteriors)
+    return max(math.sqrt(squares / (held + PRIOR_WEIGHT * arms)), 1e-12 * size / arms)
 
 
 def believe(model: Regressions, tally: Any, context: np.ndarray) -> None:
@@ -107,7 +112,7 @@ def believe(model: Regressions, tally: Any, context: np.ndarray) -> None:
     set_row(model.row, context, 0.0)
     predict(model.posteriors, model.row[0], out)
     if model.borrows and not noise_sd:
-        noise_sd = pooled_noise_sd(model, held)
+        noise_sd = pooled_noise_sd(model, tally, held)
     for arm in range(len(model.posteriors)):
         sd = noise_sd
         if not (noise_sd or model.borrows):

@@ -86,6 +86,11 @@ class Density:
         free = transform.forward(self.inputs[variable.name], *variable.owner.inputs)
         return [pt.switch(pt.isnan(free), -np.inf, 0.0)]
 
+    def formula(self, name: str) -> Any:
+        """Return a Deterministic as a function of the inputs."""
+        parents = {rv: self.inputs[rv.name] for rv in self.model.basic_RVs}
+        return _unpacked(clone_replace(self.model[name], parents))[0]
+
     def depends_on(self, terms: Sequence[Any]) -> set[str]:
         """Name the inputs that ``terms`` are computed from."""
         reached = set(ancestors(terms))
@@ -97,7 +102,8 @@ class Density:
         """Return the terms that change with the named variables, but for those of ``without``."""
         wanted = {self.inputs[name] for name in names}
         terms = (term for name, own in self.terms.items() if name not in without for term in own)
-        return [term for term in terms if not wanted.isdisjoint(ancestors([term]))]
+        summands = (summand for term in terms for summand in _summands(term))
+        return [term for term in summands if not wanted.isdisjoint(ancestors([term]))]
 
     def leaves(self, names: Collection[str]) -> set[str]:
         """Return those variables that nothing else depends on, and so integrate out."""
@@ -198,6 +204,17 @@ def _elementwise(condition: Any) -> Iterator[Any]:
             yield from _elementwise(part)
     else:
         yield condition
+
+
+def _summands(term: Any) -> Iterator[Any]:
+    """Undo a final sum, which would hide that its elements involve different components."""
+    op = term.owner.op if term.owner else None
+    kind = type(getattr(op, "scalar_op", None)).__name__
+    if type(op).__name__ == "Sum" or (kind == "Add" and term.ndim == 0):
+        for part in term.owner.inputs:
+            yield from _summands(part)
+    else:
+        yield term
 
 
 def _stable(terms: list[Any]) -> list[Any]:

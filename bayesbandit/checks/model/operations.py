@@ -143,9 +143,9 @@ def _elementwise(node: Any) -> Operation | None:
     dtype = widen(np.empty(0, node.outputs[0].dtype)).dtype
     if dtype.kind == "b" or function is np.where:
         return lambda *xs: (np.asarray(function(*xs), dtype),)
-    # NumPy refuses to subtract booleans, and takes their logarithm in half precision.
+    # NumPy refuses to subtract booleans, and the reciprocal of an integer is 0 there.
     return lambda *xs: (
-        np.asarray(function(*[x.astype(dtype) if x.dtype == bool else x for x in xs]), dtype),
+        np.asarray(function(*[np.asarray(x, np.result_type(x, dtype)) for x in xs]), dtype),
     )
 
 

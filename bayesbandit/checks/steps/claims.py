@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,11 +45,6 @@ class Claim:
     unread: tuple[str, ...]
     terms: Batched
     priors: dict[str, Batched]
-
-    @cached_property
-    def python_only(self) -> Collection[str]:
-        """The names of the sampler's steps that cannot be compiled."""
-        return self.gibbs.python_only
 
 
 def claim_of(step: Step, gibbs: Gibbs, density: Density) -> Claim:

@@ -1,7 +1,6 @@
 """A step and the model's conditional at one state, both as functions of flat rows of numbers."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +10,13 @@ from scipy import sparse
 from bayesbandit.checks.model.density import UntestableError
 from bayesbandit.checks.model.operations import RefusedRowsError
 from bayesbandit.checks.steps.claims import Claim
+from bayesbandit.checks.steps.independence import NO_CAUSE, sole_causes
 from bayesbandit.checks.steps.states import State
 
-NO_OWNER = -1
+_UNTIED = -1
 # Elements evaluated at a time, so that NumPy's temporaries stay in the cache.
 _CHUNK = 60_000
+_MOST_GROUPS = 5
 _SUMMING_TO_A_CONSTANT = ("Dirichlet", "Multinomial", "StickBreaking", "Simplex", "ZeroSum")
 
 
@@ -91,14 +92,16 @@ class Conditional:
         """Add moves of the free components to rows, keeping the constraints."""
         return rows + (moves if self._ties is None else moves @ self._ties)
 
-    def log_density(self, rows: np.ndarray) -> np.ndarray:
+    def log_density(self, rows: np.ndarray, owners: sparse.csr_array | None = None) -> np.ndarray:
         """Return the log density of each row, up to a constant, in parts that sum to it.
 
-        Where the components are independent there is a column for each. Otherwise the first
-        holds everything. A last column holds whatever belongs to no component.
+        Where the components are independent there is a column for each, and with ``owners`` one
+        for each of that group. Otherwise the first holds everything. A last column holds the rest.
         """
+        owners = self._owners if owners is None else owners
         step = max(1, _CHUNK // self.width)
-        parts = np.vstack([self._parts(rows[i : i + step]) for i in range(0, len(rows), step)])
+        chunks = [rows[i : i + step] for i in range(0, len(rows), step)]
+        parts = np.vstack([self._parts(chunk, owners) for chunk in chunks])
         return np.where(np.isfinite(parts), parts, -np.inf)
 
     @cached_property
@@ -117,46 +120,64 @@ class Conditional:
             rows = rows[: 16 if self.size > 16 else 64]
             order = np.argsort(np.random.default_rng(0).random(rows.shape), axis=0)
             parts = self.log_density(rows)
-            expected = np.column_stack(
-                [np.take_along_axis(parts[:, :-1], order, 0), parts[::-1, -1]]
-            )
+            expected = np.take_along_axis(parts[:, :-1], order, 0)
             mixed = self.log_density(np.take_along_axis(rows, order, 0))
-            if not np.allclose(mixed, expected, rtol=1e-9, atol=1e-9):
+            is_constant = np.allclose(mixed[:, -1], parts[0, -1])
+            if not (is_constant and np.allclose(mixed[:, :-1], expected, rtol=1e-9, atol=1e-9)):
                 self._owners = None
         return self.is_separable
 
     def alternatives(self) -> np.ndarray:
         """Return rows that differ from the current one, far enough to cross any boundary."""
         far = np.where(self.is_discrete, 1, 2 * np.abs(self.current) + 2)
-        return np.array(
-            [self.current + far, self.current - far, np.where(self.is_discrete, 0, 0.5)]
-        )
+        near = np.where(self.is_discrete, 0, self.current * 0.99)
+        middle = np.where(self.is_discrete, self.current + 2, 0.5)
+        return np.array([self.current + far, self.current - far, near, middle])
+
+    @cached_property
+    def groups(self) -> list[tuple[np.ndarray, sparse.csr_array]]:
+        """Sets of components that are independent given the rest, with the owners of each.
+
+        In a chain they are the odd and the even ones. The list is empty if no stride gives any.
+        """
+        for stride in range(2, min(_MOST_GROUPS, self.size // 2) + 1):
+            groups = []
+            for members in (np.arange(first, self.size, stride) for first in range(stride)):
+                if (owners := self._owners_among(members)) is None:
+                    break
+                groups.append((members, owners))
+            else:
+                return groups
+        return []
 
     @cached_property
     def _owners(self) -> sparse.csr_array | None:
-        """The matrix that sums elements by the one component that each depends on, if any does."""
-        if self.size == 1 or self._ties is not None:
+        return self._owners_among(np.arange(self.size)) if self.size > 1 else None
+
+    def _owners_among(self, members: np.ndarray) -> sparse.csr_array | None:
+        """Return the matrix that sums elements by the one member that each depends on, if any."""
+        if self._ties is not None:
             return None
-        others = self.alternatives()
+        others, size = self.alternatives(), len(members)
 
         def changes(chosen: np.ndarray) -> np.ndarray:
-            rows = np.vstack([self.current, np.where(chosen, others, self.current)])
+            rows = np.tile(self.current, (1 + len(others), 1))
+            rows[1:, members[chosen]] = others[:, members[chosen]]
             new = np.hstack(self._elements(rows))
             return ~np.isclose(new[1:], new[0], rtol=1e-13, atol=0, equal_nan=True).all(axis=0)
 
-        owner = sole_causes(changes, self.size)
-        if owner is None:
+        if (owner := sole_causes(changes, size)) is None:
             return None
-        places = (np.where(owner == NO_OWNER, self.size, owner), np.arange(len(owner)))
-        return sparse.csr_array((np.ones(len(owner)), places), shape=(self.size + 1, len(owner)))
+        places = (np.where(owner == NO_CAUSE, size, owner), np.arange(len(owner)))
+        return sparse.csr_array((np.ones(len(owner)), places), shape=(size + 1, len(owner)))
 
-    def _parts(self, rows: np.ndarray) -> np.ndarray:
+    def _parts(self, rows: np.ndarray, owners: sparse.csr_array | None) -> np.ndarray:
         try:
             elements = self._elements(rows)
         except RefusedRowsError:
-            return np.full((len(rows), 2 if self._owners is None else self.size + 1), -np.inf)
-        if self._owners is not None:
-            return (self._owners @ np.vstack([term.T for term in elements])).T
+            return np.full((len(rows), 2 if owners is None else owners.shape[0]), -np.inf)
+        if owners is not None:
+            return (owners @ np.vstack([term.T for term in elements])).T
         return np.column_stack([sum(term.sum(axis=1) for term in elements), np.zeros(len(rows))])
 
     def _elements(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -193,7 +214,7 @@ class Conditional:
     def _constraints(self) -> tuple[np.ndarray, sparse.csr_array | None]:
         """Return the free components, and the matrix that carries their moves to all."""
         model = self.claim.density.model
-        partner, sign = np.full(self.size, NO_OWNER), np.zeros(self.size)
+        partner, sign = np.full(self.size, _UNTIED), np.zeros(self.size)
         for name in self._slices:
             places = self.components(name).reshape(self.claim.density.shape(name))
             variable, value = model[name], self.current[places]
@@ -211,7 +232,7 @@ class Conditional:
         free = np.setdiff1d(np.arange(self.size), partner)
         if len(free) == self.size:
             return free, None
-        tied = np.flatnonzero(partner[free] != NO_OWNER)
+        tied = np.flatnonzero(partner[free] != _UNTIED)
         entries = np.r_[np.ones(len(free)), sign[free][tied]]
         places = np.r_[np.arange(len(free)), tied], np.r_[free, partner[free][tied]]
         return free, sparse.csr_array((entries, places), shape=(len(free), self.size))
@@ -221,19 +242,3 @@ def _is_symmetric(value: np.ndarray) -> bool:
     if value.ndim < 2 or value.shape[-1] != value.shape[-2]:
         return False
     return bool(np.abs(value - value.swapaxes(-1, -2)).max() <= 1e-9 * np.abs(value).max())
-
-
-def sole_causes(changes: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray | None:
-    """Find the one input that each output depends on, or return None if any depends on several.
-
-    ``changes(chosen)`` tells which outputs change when the chosen inputs do. Choosing the inputs
-    by each binary digit of their index spells out the cause in 2 log2(size) calls.
-    """
-    cause, has_cause = np.zeros((), int), np.zeros((), bool)
-    for digit in range(math.ceil(math.log2(max(size, 2)))):
-        chosen = (np.arange(size) >> digit) % 2 == 1
-        ones, zeros = changes(chosen), changes(~chosen)
-        if (ones & zeros).any() or (digit and ((ones | zeros) != has_cause).any()):
-            return None
-        cause, has_cause = cause + (ones.astype(int) << digit), ones | zeros
-    return np.where(has_cause, cause, NO_OWNER) if cause.max() < size else None

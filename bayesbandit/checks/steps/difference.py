@@ -13,7 +13,8 @@ from bayesbandit.gibbs.steps import StepError
 
 _QUANTILES = (np.arange(10_000) + 0.5) / 10_000
 # A log ratio with a smaller sd than this is measured better by reweighting than by sampling.
-_MILD = 0.12
+_MILD = 0.25
+_SNAPSHOTS = 30
 
 
 @dataclass(frozen=True)
@@ -49,19 +50,20 @@ def difference(
     if conditional.is_separable:
         table = Table(conditional, drawn[:200])
         table.refine(2e-3)
-    dependence = []
+    dependence, error = [], 0.0
     if table:
         component = component or 0
         true = table.quantiles(component, _QUANTILES)
     else:
         block = _by_metropolis(conditional, drawn, rng)
+        error = (2 * len(block) / _SNAPSHOTS) ** -0.5
         errors = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
         component = int(own[np.argmax(errors)])
         true = block[:, component]
-        dependence = _dependence(conditional, drawn, block, own[:50])
+        dependence = _dependence(conditional, drawn, block, own[:50], error)
 
     shift, log_scale = _shift_and_log_scale(drawn[:, component], true)
-    errors = np.hypot(len(drawn) ** -0.5, 0 if conditional.is_separable else 0.03) * np.ones(2)
+    errors = np.hypot(len(drawn) ** -0.5, error) * np.ones(2)
     ratio = None
     if step_map and (points := _log_ratios(step_map, rng, component)):
         values, logs = points
@@ -140,13 +142,13 @@ def _shift_and_log_scale(drawn: np.ndarray, true: np.ndarray) -> tuple[float, fl
 
 
 def _dependence(
-    conditional: Conditional, drawn: np.ndarray, true: np.ndarray, among: np.ndarray
+    conditional: Conditional, drawn: np.ndarray, true: np.ndarray, among: np.ndarray, error: float
 ) -> list[str]:
     if len(among) < 2:
         return []
     ours, theirs = (np.nan_to_num(np.corrcoef(x[:, among].T)) for x in (drawn, true))
     i, j = np.unravel_index(np.triu(np.abs(ours - theirs), 1).argmax(), ours.shape)
-    if abs(ours[i, j] - theirs[i, j]) < 0.1 + 4 / np.sqrt(len(drawn)):
+    if abs(ours[i, j] - theirs[i, j]) < 0.05 + 4 * np.hypot(error, len(drawn) ** -0.5):
         return []
     pair = f"{conditional.label(among[i])} and {conditional.label(among[j])}"
     return [f"the correlation of {pair} is {ours[i, j]:.2f}, not {theirs[i, j]:.2f}"]
@@ -158,11 +160,11 @@ def _by_metropolis(
     """Return a sample of a block's conditional, by many updates of the step's own draws."""
     rows = drawn[: max(60, min(400, 40_000 // conditional.width))]
     density, kept = conditional.log_density(rows).sum(axis=1), []
-    for turn in range(80):
+    for turn in range(2 * _SNAPSHOTS):
         kernel = Metropolis(conditional, rows, rng)
         for _ in range(8):
             rows, density = kernel.update(rows, density, rescue=True)
-        if turn >= 40:
+        if turn >= _SNAPSHOTS:
             kept.append(rows)
     return np.vstack(kept)
 

@@ -1,4 +1,4 @@
-"""Whether a transition can reach all of its conditional, which invariance does not show."""
+"""Whether a step can reach all of its conditional, which neither invariance nor a ratio shows."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bayesbandit.gibbs.steps import StepError
 
 # A mode counts if it holds this share, and a barrier if none of this many moves crossed it.
 _MODE, _MOVES = 0.05, 1000
+_UNREACHED = 1e-4
 
 
 def unexplored(
@@ -37,6 +38,21 @@ def unexplored(
         if len(barriers := edges[(lower == upper) & is_between & is_valley]):
             found.append((int(j), f" across {np.median(barriers):.3g}, to another mode"))
     return tuple(found)
+
+
+def refuse_out_of_reach(conditional: Conditional, table: Table, reach: np.ndarray) -> None:
+    """Raise SupportError if the conditional has mass beyond the step's least or most."""
+    table.add(reach.T)
+    certain = np.maximum(table.masses - table.errors, 0) * table.usable[:, None]
+    for side, edge, is_beyond in (
+        ("below", reach[0], table.knots[:, 1:] <= reach[0][:, None]),
+        ("above", reach[1], table.knots[:, :-1] >= reach[1][:, None]),
+    ):
+        missed = (certain * is_beyond).sum(axis=1)
+        if missed[j := int(missed.argmax())] > _UNREACHED:
+            share = 100 * (table.masses * is_beyond)[j].sum()
+            fault = f"{conditional.label(j)} is never {side} {edge[j]:.4g}, where {share:.2g}% lies"
+            raise SupportError(0, j, fault)
 
 
 def refuse_raising(conditional: Conditional, starts: np.ndarray, rng: np.random.Generator) -> None:

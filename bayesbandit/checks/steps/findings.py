@@ -39,10 +39,10 @@ def failed_statistically(
 ) -> Finding:
     """The step's draws do not follow the conditional."""
     figures = {"method": "statistical", "p_value": outcome.p_value, "draws": outcome.draws}
-    draws = min(outcome.draws, max(200, 400_000 // target.size))
+    draws = int(np.clip(min(outcome.draws, 400_000 // target.size), 1000, 50_000))
     how, evidence = _difference(target, rng, draws, outcome.component, None)
     p_value = f"p = {outcome.p_value:.1g}" if outcome.p_value > 1e-99 else "p < 1e-99"
-    proof = f"This rests on {outcome.draws:,} draws ({p_value})."
+    proof = f"This rests on {outcome.draws:,} draws ({p_value})." if outcome.draws else ""
     how = [outcome.fault] if outcome.fault else how
     return _failed(claim, target.state, place, how, proof, figures, evidence)
 
@@ -71,13 +71,14 @@ def _failed(
         if name not in step.outputs and np.ndim(value := state.values.get(name, [])) == 0
     )
     where += place + (f" ({given})" if given else "")
-    sentences = [f"{where}, {' and '.join(how) or 'its shape is wrong'}.", proof]
+    sentences = [f"{where}, {'; '.join(how) or 'its shape is wrong'}.", proof]
     if claim.unread:
         sentences.append(
             f"The conditional involves {listing(claim.unread)}, which the step does not read; "
             "a step that integrates a variable out declares it with marginalizes=."
         )
-    if derived := [s.name for s in claim.gibbs.steps if s.is_derived and s.name in step.inputs]:
+    derived = [s.name for s in claim.gibbs.steps if s.is_derived and {*s.outputs} & {*step.inputs}]
+    if derived:
         sentences.append(f"It reads the derived {listing(derived)}, which may be wrong or stale.")
     return Finding(
         "steps",
@@ -85,7 +86,7 @@ def _failed(
         f"step {step.name!r} does not {_claimed(claim)}",
         " ".join(filter(None, sentences)),
         step.name,
-        {**figures, "tested_with": _followers(claim)},
+        {**figures, "tested_with": _followers(claim) + derived},
         evidence,
     )
 
@@ -114,7 +115,7 @@ def without_failure(
         return not_run(name, "no Metropolis update under the model could move its draws")
 
     draws, figures, sentences = sum(outcome.draws for _, outcome in outcomes), {}, []
-    how = "in Python" if name in claim.python_only else "compiled"
+    how = "in Python" if name in claim.gibbs.python_only else "compiled"
     if identities:
         tolerance = max(identity.tolerance for identity in identities)
         figures = {"states": len(identities), "tolerance": tolerance}
@@ -130,18 +131,18 @@ def without_failure(
             f"a shift of under {resolution:.1g} sd could be missed."
         )
     if followers := _followers(claim):
-        sentences.append(f"It was tested as a block with {listing(followers)}.")
+        sentences.append(f"It was tested along with {listing(followers)}.")
     verb, _, rest = _claimed(claim, is_direct=bool(identities)).partition(" ")
     figures = {"method": "exact" if identities else "statistical", "draws": draws, **figures}
     message = f"step {name!r} {verb}s {rest}"
     return Finding("steps", "pass", message, " ".join(sentences), name, figures)
 
 
-def unless_followers_failed(finding: Finding, others: Mapping[str, Finding]) -> Finding:
-    """Withdraw the blame from a collapsed step that was tested along with a wrong one."""
-    followers = finding.figures.get("tested_with", ())
-    if wrong := [name for name in followers if others[name].status == "fail"]:
-        reason = f"a collapsed step is tested as a block with {listing(wrong)}; mend that first"
+def unless_others_failed(finding: Finding, others: Mapping[str, Finding]) -> Finding:
+    """Withdraw the blame from a step that was tested along with a wrong one."""
+    partners = [name for name in finding.figures.get("tested_with", ()) if name in others]
+    if wrong := [name for name in partners if others[name].status == "fail"]:
+        reason = f"its test relies on {listing(wrong)}, which is wrong; mend that first"
         return not_run(str(finding.step), reason)
     return finding
 
@@ -163,9 +164,6 @@ def _stuck(claim: Claim, outcomes: Sequence[tuple[Conditional, Outcome]]) -> str
     if not (conditional and outcome and conditional.state.kind == "typical"):
         return ""
     alone = {j for n in claim.step.outputs if n not in shared for j in conditional.components(n)}
-    stuck = [(conditional.label(j), how) for j, how in outcome.stuck if j in alone]
-    return (
-        listing([label for label, how in stuck if how == stuck[0][1]], 4) + stuck[0][1]
-        if stuck
-        else ""
-    )
+    if not (stuck := [(conditional.label(j), how) for j, how in outcome.stuck if j in alone]):
+        return ""
+    return listing([label for label, how in stuck if how == stuck[0][1]], 4) + stuck[0][1]

@@ -26,7 +26,7 @@ def flux_test(
     """Return whether the step failed, on ``draws`` in the first round, and the last round."""
     if conditional.claim.is_transition:
         contest = _Contest(conditional, rng, max(48, min(draws // _TURNS, 4000)))
-        return retest(contest.run, false_alarm, patient=True)
+        return retest(contest.run, false_alarm, burn_in=1)
     return retest(_Draws(conditional, rng, draws).run, false_alarm)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesbandit.checks.retesting import bennett, p_value_of_any, retest, symmetric_tail, z_scores
 from bayesbandit.checks.steps.conditional import Conditional
-from bayesbandit.checks.steps.exploring import refuse_raising, unexplored
+from bayesbandit.checks.steps.exploring import refuse_out_of_reach, refuse_raising, unexplored
 from bayesbandit.checks.steps.outcome import Outcome, refuse_impossible
 from bayesbandit.checks.steps.scores import Scores
 from bayesbandit.checks.steps.table import Table
@@ -37,10 +37,19 @@ def tabulate(conditional: Conditional, rng: np.random.Generator, draws: int) -> 
 
 
 def frequency_test(
-    conditional: Conditional, rng: np.random.Generator, draws: int, false_alarm: float
+    conditional: Conditional,
+    rng: np.random.Generator,
+    draws: int,
+    false_alarm: float,
+    reach: np.ndarray | None = None,
 ) -> tuple[bool, Outcome]:
-    """Return whether the step failed, on ``draws`` in the first round, and the last round."""
+    """Return whether the step failed, on ``draws`` in the first round, and the last round.
+
+    ``reach`` is the least and the most that the step can draw, where that is known.
+    """
     table = tabulate(conditional, rng, draws)
+    if reach is not None:
+        refuse_out_of_reach(conditional, table, reach)
 
     def run(effort: int) -> Outcome:
         table.refine(_tolerance(effort * draws * conditional.size))

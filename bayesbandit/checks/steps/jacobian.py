@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesbandit.checks.steps.conditional import Conditional, sole_causes
+from bayesbandit.checks.steps.conditional import Conditional
+from bayesbandit.checks.steps.independence import sole_causes
 from bayesbandit.checks.steps.quantiles import QuantileGenerator
 from bayesbandit.gibbs.steps import StepError
 
@@ -63,12 +64,13 @@ class StepMap:
         if not (forgets and self._stand_in.is_smooth and np.any(low != high)):
             raise NotSmoothError
         self._variates = self._pairing(rng) if self.size == conditional.size else None
-        if self._variates is None and self.size > _LARGEST_BLOCK:
+        self._is_affine = self._variates is None and self._looks_affine(rng)
+        if self._variates is None and not self._is_affine and self.size > _LARGEST_BLOCK:
             raise NotSmoothError
         self.is_by_component = self._variates is not None and conditional.confirm_separable(
             np.array([low, high, conditional.current])
         )
-        self.calls_per_point = 3 if self._variates is not None else 1 + 2 * self.size
+        self.calls_per_point = 3 if self._variates is not None or self._is_affine else 2 * self.size
         # The width that balances rounding against curvature in a central difference.
         coarseness = np.finfo(float).eps * np.median(
             (np.abs(high) / np.abs(high - low))[low != high]
@@ -97,24 +99,53 @@ class StepMap:
         is_paired = causes is not None and np.array_equal(np.sort(causes), np.arange(self.size))
         return causes if is_paired else None
 
+    def _looks_affine(self, rng: np.random.Generator) -> bool:
+        """Tell whether the step is Gaussian, in which case its determinant is a constant."""
+        centre = self(np.zeros(self.size))
+        for one, other in rng.uniform(-2.5, 2.5, (2, 2, self.size)):
+            first, second, both = (self(z) - centre for z in (one, other, one + other))
+            rounding = 1e-10 * np.abs(first).max() + 1e-13 * np.abs(centre)
+            own_scale = 1e-6 * (np.abs(first) + np.abs(second)) + 1e-13 * np.abs(centre)
+            if (np.abs(first + second - both) > np.minimum(rounding, own_scale)).any():
+                return False
+        return True
+
     def slopes(
-        self, z: np.ndarray, values: Mapping[str, Any] | None = None, stretch: float = 1
+        self,
+        z: np.ndarray,
+        values: Mapping[str, Any] | None = None,
+        stretch: float = 1,
+        whole: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the sign and log of the Jacobian's determinant, by component if it is diagonal."""
+        """Return the sign and log of the Jacobian's determinant, by component if it is diagonal.
+
+        A constant determinant is left out, unless the ``whole`` is wanted.
+        """
         width = self._width * stretch
         if self._variates is not None:
             slopes = (self(z + width, values) - self(z - width, values)) / (2 * width)
             return np.sign(slopes), np.log(np.abs(slopes))
+        if self._is_affine and not whole:
+            return np.ones(1), np.zeros(1)
         columns = [self(z + h, values) - self(z - h, values) for h in width * np.eye(self.size)]
         sign, log = np.linalg.slogdet(np.array(columns)[:, self.conditional.free] / (2 * width))
         return np.array([sign]), np.array([log])
+
+    def reach(self) -> np.ndarray | None:
+        """Return the least and the most that each component can be, if they are independent."""
+        if not self.is_by_component:
+            return None
+        try:
+            return np.sort([self(np.full(self.size, z)) for z in (-6.0, 6.0)], axis=0)
+        except (NotSmoothError, StepError):
+            return None
 
     def folds(self, points: np.ndarray) -> bool:
         """Tell whether the map turns back on itself, as abs(z) does, here or further out."""
         reach = [np.full(self.size, z) for z in (-7.0, -5.0, -1.0, 1.0, 5.0, 7.0)]
         signs = []
         for z in [*points, *reach]:
-            with contextlib.suppress(StepError):
+            with contextlib.suppress(NotSmoothError, StepError):
                 signs.append(self.slopes(z)[0])
         return bool(((np.array(signs) > 0).any(axis=0) & (np.array(signs) < 0).any(axis=0)).any())
 

@@ -1,7 +1,9 @@
 """Testing each step at several states, on the user's data and on the calibration data."""
 
+import contextlib
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from bayesbandit.checks.problem import Problem
 from bayesbandit.checks.steps import findings
 from bayesbandit.checks.steps.claims import Claim, claim_of
 from bayesbandit.checks.steps.conditional import Conditional
-from bayesbandit.checks.steps.jacobian import change_of_variables
+from bayesbandit.checks.steps.derived import check_derived
+from bayesbandit.checks.steps.jacobian import Identity, change_of_variables
 from bayesbandit.checks.steps.outcome import UnusableStateError
 from bayesbandit.checks.steps.states import states_before_steps
 from bayesbandit.checks.steps.statistical import affordable, statistical_test
@@ -24,8 +27,10 @@ from bayesbandit.gibbs.steps import Step, StepError
 
 # Microseconds for a statistical test's first round: at a typical state, at another, and where the
 # exact test has left only the support and the compiled code to check.
-_WORK, _WORK_ELSEWHERE, _WORK_AFTER_EXACT_TEST = 60_000, 15_000, 2_000
+_WORK, _WORK_ELSEWHERE, _WORK_AFTER_EXACT_TEST = 70_000, 12_000, 2_000
 _STATISTICAL_STATES = 2
+# A large block is tested exactly at fewer states: as many as take this many calls a point.
+_EXACT_CALLS = 100
 
 
 @dataclass
@@ -36,15 +41,19 @@ class _Setting:
     model: object
     place: str
     rng: np.random.Generator
-    _density: Density | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
+        self.gibbs = self.gibbs.pinned()
         self.states = states_before_steps(self.gibbs, self.rng)
+
+    @cached_property
+    def density(self) -> Density:
+        with reading_the_model():
+            return Density(self.model)
 
     def claim(self, step: Step) -> Claim:
         with reading_the_model():
-            self._density = self._density or Density(self.model)
-            return claim_of(step, self.gibbs, self._density)
+            return claim_of(step, self.gibbs, self.density)
 
 
 def check_steps(
@@ -82,7 +91,12 @@ def check_steps(
             for name, where in jobs.items():
                 results[name] = _judge(where, share)
                 advance(1)
-    return [findings.unless_followers_failed(finding, results) for finding in results.values()]
+        for step in (step for step in problem.gibbs.steps if step.is_derived):
+            with contextlib.suppress(UntestableError):
+                own = settings[0]
+                if finding := check_derived(step, own.gibbs, own.density, own.states[step]):
+                    results[step.name] = finding
+    return [findings.unless_others_failed(finding, results) for finding in results.values()]
 
 
 def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
@@ -105,6 +119,8 @@ def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
                     draws = min(affordable(conditional, _WORK_ELSEWHERE), 20_000)
                     return findings.failed_exactly(identity, setting.rng, draws, setting.place)
                 exact[conditional] = identity
+                if len(exact) * identity.step_map.calls_per_point > _EXACT_CALLS:
+                    break
         trials.append((setting, conditionals, exact))
 
     identities = [identity for *_, exact in trials for identity in exact.values()]
@@ -115,11 +131,7 @@ def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
             work = _WORK_AFTER_EXACT_TEST if conditional in exact else work
             try:
                 is_wrong, outcome, target = statistical_test(
-                    conditional,
-                    setting.rng,
-                    work,
-                    false_alarm,
-                    after_exact_test=conditional in exact,
+                    conditional, setting.rng, work, false_alarm, exact.get(conditional)
                 )
             except UnusableStateError:
                 continue
@@ -134,7 +146,9 @@ def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
     return findings.without_failure(trials[0][1][0].claim, identities, outcomes, trouble)
 
 
-def _for_statistics(conditionals: list[Conditional], exact: dict) -> list[Conditional]:
+def _for_statistics(
+    conditionals: list[Conditional], exact: dict[Conditional, Identity]
+) -> list[Conditional]:
     """Choose a typical state and another, preferring those that the exact test could not judge."""
     first, *others = conditionals
     others.sort(key=lambda c: (c in exact, c.state.kind != "far-out"))

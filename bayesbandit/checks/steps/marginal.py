@@ -6,6 +6,7 @@ variables gives the denominator, as the density of that next step, which has its
 
 import contextlib
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from bayesbandit.checks.steps.claims import claim_of
 from bayesbandit.checks.steps.conditional import Conditional
 from bayesbandit.checks.steps.jacobian import NotSmoothError, StepMap
 from bayesbandit.gibbs.steps import StepError
+
+# Each knot takes two calls of the next step for each component, unless they are independent.
+_LARGEST_DENSE = 20
 
 
 class Marginal(Conditional):
@@ -27,7 +31,7 @@ class Marginal(Conditional):
         super().__init__(replace(claim, priors=priors), block.state)
         self._block, self._follower = block, follower
 
-    def log_density(self, rows: np.ndarray) -> np.ndarray:
+    def log_density(self, rows: np.ndarray, owners: Any = None) -> np.ndarray:
         block, z = self._block, np.zeros(self._follower.size)
         whole, logs = np.tile(block.current, (len(rows), 1)), np.full(len(rows), np.nan)
         whole[:, :1] = rows
@@ -40,7 +44,7 @@ class Marginal(Conditional):
                         break
                     values |= block.claim.gibbs.apply(step, None, values)
                 whole[i, 1:] = self._follower(z, values)
-                logs[i] = self._follower.slopes(z, values)[1].sum()
+                logs[i] = self._follower.slopes(z, values, whole=True)[1].sum()
         logs += block.log_density(whole).sum(axis=1)
         logs = np.where(np.isfinite(logs), logs, np.where(is_allowed, np.nan, -np.inf))
         return np.column_stack([logs, np.zeros(len(rows))])
@@ -57,6 +61,8 @@ def marginal_of(block: Conditional, rng: np.random.Generator) -> Conditional:
         if follower.claim.outputs != claim.outputs[1:] or follower.is_discrete.any():
             return block
         step_map = StepMap(follower, rng)
+        if step_map.size > _LARGEST_DENSE and not step_map.is_by_component:
+            return block
         # A map that folds over, as abs(z) does, is not the whole of the next step's density.
         return block if step_map.folds(np.zeros((0, step_map.size))) else Marginal(block, step_map)
     except (UntestableError, NotSmoothError, StepError):

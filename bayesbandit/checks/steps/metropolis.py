@@ -1,5 +1,7 @@
 """A Metropolis update that is right for the model's conditional whatever the step does."""
 
+from typing import Any
+
 import numpy as np
 
 from bayesbandit.checks.steps.conditional import Conditional
@@ -25,19 +27,51 @@ class Metropolis:
         self._scale = np.where(high > low, (high - low) / 2, unit)
         self._reference: float | None = None
 
-    def log_density(self, rows: np.ndarray) -> np.ndarray:
-        """Return the whole log density of each row."""
-        return self._conditional.log_density(rows).sum(axis=1)
-
     def update(
         self, rows: np.ndarray, density: np.ndarray, rescue: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the updated rows and their density. Impossible rows move only with ``rescue``."""
-        proposal = self._conditional.displaced(rows, self._moves(len(rows)))
-        proposed = self.log_density(proposal)
+        groups = self._conditional.groups
+        kinds = self._rng.integers(len(groups) + 1, size=len(rows))
+        rows, density = rows.copy(), density.copy()
+        for kind in np.unique(kinds):
+            some = kinds == kind
+            if kind < len(groups):
+                rows[some], density[some] = self._update_group(rows[some], *groups[kind])
+            else:
+                rows[some], density[some] = self._update_block(rows[some], density[some], rescue)
+        return rows, density
+
+    def _update_block(
+        self, rows: np.ndarray, density: np.ndarray, rescue: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        proposal = self._conditional.displaced(rows, self._block_moves(len(rows)))
+        proposed = self._conditional.log_density(proposal).sum(axis=1)
         threshold = density - self._rng.standard_exponential(len(rows))
         accept = (proposed > threshold) & (rescue | np.isfinite(threshold))
         return np.where(accept[:, None], proposal, rows), np.where(accept, proposed, density)
+
+    def _update_group(
+        self, rows: np.ndarray, members: np.ndarray, owners: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Propose a move of each member, and accept or refuse each on its own."""
+        log_density, shape = self._conditional.log_density, (len(rows), len(members))
+        moves = self._scale[members] * self._rng.uniform(-2.5, 2.5, shape)
+        moves = np.where(
+            self._is_discrete[members], np.sign(moves) * np.ceil(abs(moves) / 2), moves
+        )
+        proposal = rows.copy()
+        proposal[:, members] += moves
+        before, proposed = log_density(rows, owners), log_density(proposal, owners)
+        threshold = before[:, :-1] - self._rng.standard_exponential(shape)
+        accept = (proposed[:, :-1] > threshold) & np.isfinite(threshold)
+        proposal[:, members] = np.where(accept, proposal[:, members], rows[:, members])
+        after = np.where(np.pad(accept, ((0, 0), (0, 1))), proposed, before)
+        # Independence was judged from a few points, so it is confirmed on these.
+        if not np.allclose(log_density(proposal[:32], owners), after[:32], rtol=1e-9, atol=1e-9):
+            self._conditional.groups = []
+            return rows, before.sum(axis=1)
+        return proposal, after.sum(axis=1)
 
     def statistics(self, rows: np.ndarray, density: np.ndarray) -> np.ndarray:
         """Return, by row and component: place, spread, lying beyond the pilot, and dependence.
@@ -53,7 +87,7 @@ class Metropolis:
         result[4, :, 1:] = place[:, 1:] * place[:, :-1]
         return result
 
-    def _moves(self, count: int) -> np.ndarray:
+    def _block_moves(self, count: int) -> np.ndarray:
         rng, (pilots, size) = self._rng, self._pilot.shape
         first, second = rng.integers(pilots, size=(2, count))
         moves = self._pilot[first] - self._pilot[second]

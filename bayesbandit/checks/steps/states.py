@@ -28,7 +28,7 @@ class State:
 
 
 def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, list[State]]:
-    """Run a short chain, and return the states that each step met, typical ones first."""
+    """Run a short chain, and return the states that each step met, a typical one first."""
 
     def inflated(_: int, count: int) -> np.ndarray:
         return _FARTHEST * np.tanh(rng.normal(0, _INFLATION / _FARTHEST, count))
@@ -49,6 +49,9 @@ def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, li
                 values = values | (new or gibbs.apply(step, rng, values))
     for step, states in met.items():
         states.reverse()
-        states.sort(key=lambda state: state.kind != "typical")
+        # The latest of each kind come first, so that the first few are varied.
+        turns = [sum(s.kind == state.kind for s in states[:i]) for i, state in enumerate(states)]
+        order = sorted(range(len(states)), key=lambda i: (turns[i], states[i].kind != "typical"))
+        states = [states[i] for i in order]
         met[step] = states or [State("early", values)]
     return met

@@ -33,9 +33,9 @@ from bayesbandit.checks.sweep.replicates import (
 from bayesbandit.gibbs.sampler import Gibbs
 
 # The first round's runs of the sampler, and the draws kept from each, evenly spaced.
-_REPLICATES, _KEPT = 150, 64
+_REPLICATES, _KEPT = 300, 64
 _STRIDES = (1, 2, 4, 8)
-_MOST_EFFORT = 4
+_MOST_EFFORT = 3
 
 
 @dataclass(frozen=True)
@@ -148,9 +148,8 @@ def _replicate(
         values = values.reshape(-1, *values.shape[2:])
         if names and not np.isfinite(values).all():
             raise InputError(f"its draws of {name!r} are not all finite")
-        kept[str(name)] = values[
-            np.linspace(0, len(values) - 1, min(_KEPT, len(values))).astype(int)
-        ]
+        count = min(_KEPT, len(values))
+        kept[str(name)] = values[(2 * np.arange(count) + 1) * len(values) // (2 * count)]
     return kept
 
 

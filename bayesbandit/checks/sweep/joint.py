@@ -63,7 +63,7 @@ def check_joint(
     """Test that whole sweeps keep the model's joint distribution of variables and data."""
     if problem.gibbs is None:
         return [_not_run("the sampler is a loop of your own, which calibration tests instead")]
-    misorder = _misorder(problem.gibbs.steps)
+    misorder = _misorder(problem.gibbs.steps, problem.joint_model.named_vars)
     try:
         if problem.make_sampler is None or problem.make_joint_model is None:
             raise UntestableError(
@@ -101,19 +101,23 @@ def _doubt(misorder: str) -> Finding:
     return Finding("joint", "inconclusive", "the order of the steps looks invalid", misorder)
 
 
-def _misorder(steps: Sequence[Step]) -> str:
-    """Say where a marginalized variable is read before it is redrawn (van Dyk and Park, 2008)."""
+def _misorder(steps: Sequence[Step], modelled: Collection[str]) -> str:
+    """Say where a marginalized variable is used before it is redrawn (van Dyk and Park, 2008)."""
     for place, step in enumerate(steps):
         stale = set(step.marginalizes)
         for other in [*steps[place + 1 :], *steps[:place]]:
-            if not other.is_derived and (
-                read := stale.intersection(other.inputs) - set(other.outputs)
-            ):
+            if not other.is_derived and (read := stale.intersection(other.inputs)):
                 return (
                     f"Step {step.name!r} marginalizes {listing(sorted(read))}, which step "
                     f"{other.name!r} then reads before it is drawn again."
                 )
             stale.difference_update(other.outputs)
+        redrawn = {name for other in steps[place + 1 :] for name in other.outputs}
+        if recorded := [n for n in step.marginalizes if n in modelled and n not in redrawn]:
+            return (
+                f"Step {step.name!r} marginalizes {listing(recorded)}, which is then recorded "
+                "before it is drawn again; move its step later."
+            )
     return ""
 
 
@@ -164,7 +168,7 @@ def _test(
 
     if any(v.size != np.prod(simulator.density.shape(name)) for name, v in shapes.items()):
         raise UntestableError("a variable has another shape in the sampler than in the PyMC model")
-    return retest(run, false_alarm, patient=not is_exact)
+    return retest(run, false_alarm, burn_in=0 if is_exact else 2)
 
 
 def _completion(steps: Sequence[Step], known: Collection[str]) -> tuple[list[Step], bool]:

@@ -1,0 +1,1 @@
+"""Planted bugs, and the study of how often check finds them."""

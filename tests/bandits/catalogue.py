@@ -1,0 +1,77 @@
+"""Policies that several test files go through."""
+
+import numpy as np
+
+from bayesbandit.bandits import (
+    KLUCB,
+    UCB,
+    UCB1,
+    BayesUCB,
+    CustomPolicy,
+    EpsilonGreedy,
+    LinThompson,
+    LinUCB,
+    Softmax,
+    Thompson,
+)
+from bayesbandit.posteriors import (
+    GammaExponential,
+    GammaPoisson,
+    LinearNormal,
+    NormalInverseChi2,
+    NormalKnownVariance,
+)
+
+# Each takes rewards of 0 or 1, and contexts of two features.
+BUILT_IN = [
+    EpsilonGreedy(0.2),
+    Softmax(0.3),
+    UCB(0.1),
+    UCB1(),
+    KLUCB(),
+    Thompson(),
+    Thompson(discount=0.9),
+    Thompson(NormalInverseChi2()),
+    Thompson(NormalKnownVariance()),
+    Thompson(GammaPoisson()),
+    Thompson(GammaExponential(1, 1)),
+    BayesUCB(),
+    BayesUCB(NormalInverseChi2()),
+    LinThompson(),
+    LinThompson(LinearNormal(2, precision=1, nu=3, var=1)),
+    LinUCB(),
+    LinUCB(prior=LinearNormal(2, precision=1, noise_sd=1)),
+]
+
+
+def exp3_chances(log_weights, gamma):
+    weights = np.exp(log_weights - log_weights.max())
+    return (1 - gamma) * weights / weights.sum() + gamma / len(weights)
+
+
+def exp3_update(log_weights, gamma, arm, reward):
+    chance = exp3_chances(log_weights, gamma)[arm]
+    log_weights[arm] += gamma * reward / (chance * len(log_weights))
+
+
+def moss(means, counts, horizon=300):
+    return means + np.sqrt(np.maximum(np.log(horizon / (len(means) * counts)), 0) / counts)
+
+
+EXP3 = CustomPolicy(
+    probabilities=exp3_chances,
+    update=exp3_update,
+    state={"log_weights": 0.0},
+    settings={"gamma": 0.1},
+)
+EVERY_POLICY = [*BUILT_IN, EXP3, CustomPolicy(moss)]
+
+
+def play(agent, steps, seed=0):
+    """Return the choices of an agent that faces random contexts and rewards."""
+    rng, choices = np.random.default_rng(seed), []
+    for _ in range(steps):
+        context = rng.standard_normal(2)
+        choices.append(agent.choose(context))
+        agent.update(choices[-1], rng.random() < 0.5, context)
+    return choices
