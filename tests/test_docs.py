@@ -16,7 +16,7 @@ def snippets(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     (tmp_path / "page.py").write_text("\n".join(snippets(page)), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Bugs in models from outside the gallery, in everyday NumPy and SciPy, with no calibration data."""
+"""Bugs in models from outside the gallery, in plain NumPy and SciPy, with no calibration data."""
 
 import numpy as np
 import pymc as pm

@@ -18,7 +18,7 @@ def path(tmp_path):
     return tmp_path / "agent.json"
 
 
-@pytest.mark.parametrize("policy", EVERY_POLICY, ids=repr)
+@pytest.mark.parametrize("policy", EVERY_POLICY, ids=lambda policy: policy.label)
 def test_saving_and_loading_never_changes_a_choice(policy, path):
     agent, twin = (Agent(policy, ["é", 2, "2"], random_seed=0) for _ in range(2))
     for seed in range(50):
@@ -41,7 +41,9 @@ def test_files_of_format_1_still_load():
     assert agent.scores([1]) == pytest.approx({"a": 0.2 + 2 * 0.2**0.5, "b": 1})
 
 
-@pytest.mark.parametrize("policy", [EXP3, EpsilonGreedy(lambda t: 1 / t)], ids=repr)
+@pytest.mark.parametrize(
+    "policy", [EXP3, EpsilonGreedy(lambda t: 1 / t)], ids=lambda policy: policy.label
+)
 def test_code_is_not_saved(policy, path):
     Agent(policy, ["a"]).save(path)
     with pytest.raises(InputError, match="policy="):

@@ -170,7 +170,7 @@ def test_columns_are_found_exactly_before_loosely():
         (b"\xef\xbb\xbf", "t.csv", "is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "t.csv", "not a text file"),
         (b"y\n1\n", "t.xlsx", "not an Excel workbook"),
-        (gzip.compress(b"y\n" + b"1\n" * 99)[:-9], "t.csv.gz", "cut short"),
+        (gzip.compress(b"y\n" + b"1\n" * 99, mtime=0)[:-9], "t.csv.gz", "cut short"),
         (b"PAR1", "t.parquet", "save it as CSV"),
     ],
 )

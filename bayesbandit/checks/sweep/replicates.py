@@ -76,7 +76,8 @@ def too_many_errors(results: Sequence[object]) -> str | None:
     errors = [result for result in results if isinstance(result, str)]
     if len(errors) <= 0.01 * len(results):
         return None
-    return f"the sampler fails on {len(errors):,} of {len(results):,} simulated data sets ({errors[0]})"
+    count = f"{len(errors):,} of {len(results):,}"
+    return f"the sampler fails on {count} simulated data sets ({errors[0]})"
 
 
 def worst_first(
