@@ -18,7 +18,7 @@ def _case(name, data):
     module = importlib.import_module(f"bayesbandit.models.{name}")
     model = getattr(module, "pymc_joint", module.pymc_model)
     data = data(module.example_data) if callable(data) else data
-    return Case(name, module.sampler, model, data, module.calibration_data())
+    return Case(name, module.sampler, model, data, module.calibration_data(), module.pymc_model)
 
 
 def gaussian2d(large):

@@ -10,13 +10,17 @@ from bayesbandit.gibbs.steps import declared_outputs
 
 @dataclass(frozen=True)
 class Case:
-    """What ``check`` is given. ``culprit`` is the wrong step, where one step is wrong."""
+    """What ``check`` is given. ``culprit`` is the wrong step, where one step is wrong.
+
+    ``model`` is over the sampler's own variables, and ``for_nuts`` in the form that suits NUTS.
+    """
 
     name: str
     sampler: Callable
     model: Callable
     data: dict
     calibration_data: dict | None = None
+    for_nuts: Callable | None = None
     bug: str = ""
     culprit: str | None = None
     bugs: list["Case"] = field(default_factory=list)
@@ -24,8 +28,9 @@ class Case:
     def check(self, seed, tests=("steps", "joint"), **options):
         return bb.check(
             self.sampler,
-            self.model,
+            self.for_nuts or self.model,
             data=self.data,
+            joint=self.model,
             calibration_data=self.calibration_data,
             tests=tests,
             random_seed=seed,
@@ -57,9 +62,8 @@ class Case:
 
     def is_caught(self, report):
         """Tell whether the report fails, and blames the wrong step and no other."""
-        return report.verdict == "fail" and list(report.suspects) == [self.culprit] * bool(
-            self.culprit
-        )
+        wanted = [self.culprit] if self.culprit else []
+        return report.verdict == "fail" and report.suspects == wanted
 
 
 def simple_case(name, steps, init, model, data):
