@@ -150,7 +150,9 @@ def pumps(large):
         return new if np.log(rng.random()) < log_density(new) - log_density(alpha) else alpha
 
     misorder = case.with_steps(
-        "collapsed step out of order", lambda s: [s["alpha"], s["theta"], s["beta"]]
+        "collapsed step out of order",
+        lambda s: [s["alpha"], s["theta"], s["beta"]],
+        more_init=lambda data: {"theta": (data["x"] + 1) / data["t"]},
     )
     case.bugs.append(misorder)
     return case

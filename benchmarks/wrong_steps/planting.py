@@ -38,14 +38,19 @@ class Case:
             **options,
         )
 
-    def with_steps(self, bug, change, culprit=None):
+    def with_steps(self, bug, change, culprit=None, more_init=lambda data: {}):
         """Return the case with its list of steps passed through ``change``."""
 
         @functools.wraps(self.sampler)
         def sampler(**data):
             right = self.sampler(**data)
             steps = change({step.name: step.function for step in right.steps})
-            return bb.Gibbs(steps, init=right.init, data=right.data)
+
+            def init(rng):
+                own = right.init(rng) if callable(right.init) else right.init
+                return {**own, **more_init(right.data)}
+
+            return bb.Gibbs(steps, init=init, data=right.data)
 
         return replace(self, sampler=sampler, bug=bug, culprit=culprit, bugs=[])
 

@@ -52,7 +52,9 @@ def poisson_quantile(mean: float, q: float) -> float:
     count, mass = 0.0, math.exp(-mean)
     below = mass
     if mean > 100:  # start near the answer, and step down if that is past it
-        count = max(np.floor(mean + math.sqrt(mean) * special.ndtri(q)), 0.0)
+        # For huge means, gammaincc loses its accuracy further out than 4 sds.
+        count = np.floor(mean + math.sqrt(mean) * min(special.ndtri(q), 4.0))
+        count = max(count, 0.0)
         mass = math.exp(count * math.log(mean) - mean - math.lgamma(count + 1))
         below = special.gammaincc(count + 1, mean)
         while count > 0 and below - mass > q:

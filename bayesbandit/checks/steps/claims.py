@@ -27,6 +27,9 @@ class Claim:
     after
         For a collapsed step, the steps that redraw what it marginalizes. With them it makes a
         block, whose density the model knows without any integral.
+    helpers
+        For a transition of a block, the steps that update parts of the block. They mix the chains
+        on which it is tested, where a Metropolis update alone would take too long.
     is_transition
         Whether the result depends on the outputs' current values.
     unread
@@ -40,6 +43,7 @@ class Claim:
     step: Step
     before: tuple[Step, ...]
     after: tuple[Step, ...]
+    helpers: tuple[Step, ...]
     outputs: tuple[str, ...]
     is_transition: bool
     unread: tuple[str, ...]
@@ -97,6 +101,7 @@ def claim_of(step: Step, gibbs: Gibbs, density: Density) -> Claim:
         step,
         tuple(s for s in gibbs.steps if stale.intersection(s.outputs)),
         after,
+        _helpers(step, gibbs, drawn & free) if is_transition else (),
         outputs,
         is_transition,
         tuple(sorted(needed - touched)),
@@ -106,6 +111,17 @@ def claim_of(step: Step, gibbs: Gibbs, density: Density) -> Claim:
             for name in outputs
             if np.dtype(density.inputs[name].dtype).kind != "f"
         },
+    )
+
+
+def _helpers(step: Step, gibbs: Gibbs, modelled: Collection[str]) -> tuple[Step, ...]:
+    """Return the steps of smaller blocks within this one that read only what the model has."""
+    unmodelled = set(gibbs.variables).difference(modelled)
+    return tuple(
+        other
+        for other in gibbs.steps
+        if set(other.outputs) < set(step.outputs)
+        and not (other.is_derived or other.marginalizes or unmodelled.intersection(other.inputs))
     )
 
 

@@ -12,6 +12,7 @@ from bayesbandit.checks.model.operations import RefusedRowsError
 from bayesbandit.checks.steps.claims import Claim
 from bayesbandit.checks.steps.independence import NO_CAUSE, sole_causes
 from bayesbandit.checks.steps.states import State
+from bayesbandit.gibbs.steps import Step
 
 _UNTIED = -1
 # Elements evaluated at a time, so that NumPy's temporaries stay in the cache.
@@ -75,14 +76,23 @@ class Conditional:
 
     def advance(self, rng: np.random.Generator, rows: np.ndarray, times: int = 1) -> np.ndarray:
         """Run the step on each row, compiled if it can be."""
+        claim = self.claim
+        return self._run((*claim.before, claim.step, *claim.after), rng, rows, times)
+
+    def stir(self, rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
+        """Run the claim's helpers on each row."""
+        return self._run(self.claim.helpers, rng, rows, 1) if self.claim.helpers else rows
+
+    def _run(
+        self, members: tuple[Step, ...], rng: np.random.Generator, rows: np.ndarray, times: int
+    ) -> np.ndarray:
         claim, gibbs, count = self.claim, self.claim.gibbs, len(rows)
         states = {
             n: np.broadcast_to(v, (count, *np.shape(v))) for n, v in self.state.values.items()
         }
         states |= self._variables(rows)
-        members = (*claim.before, claim.step, *claim.after)
         if len(members) == 1:
-            states = gibbs.repeat(claim.step, rng, states, times=times)
+            states = gibbs.repeat(members[0], rng, states, times=times)
         else:
             for step in members * times:
                 states = gibbs.repeat(step, rng, states)

@@ -85,10 +85,10 @@ def _settled_draws(conditional: Conditional, rng: np.random.Generator, rows: int
     start = np.broadcast_to(conditional.current, (rows, conditional.size))
     if not conditional.claim.is_transition:
         return conditional.advance(rng, start)
-    kept = [conditional.advance(rng, start[: max(30, rows // 20)], 40)]
-    for _ in range(15):
-        kept.append(conditional.advance(rng, kept[-1], 4))
-    return np.vstack(kept)
+    kept = [start[: max(30, rows // 20)]]
+    for _ in range(25):
+        kept.append(conditional.advance(rng, conditional.stir(rng, kept[-1]), 4))
+    return np.vstack(kept[10:])
 
 
 def _phrases(

@@ -51,7 +51,7 @@ def refuse_out_of_reach(conditional: Conditional, table: Table, reach: np.ndarra
         missed = (certain * is_beyond).sum(axis=1)
         if missed[j := int(missed.argmax())] > _UNREACHED:
             share = 100 * (table.masses * is_beyond)[j].sum()
-            fault = f"{conditional.label(j)} is never {side} {edge[j]:.4g}, where {share:.2g}% lies"
+            fault = f"{conditional.label(j)} is never {side} {edge[j]:.4g}, where {share:.3g}% lies"
             raise SupportError(0, j, fault)
 
 

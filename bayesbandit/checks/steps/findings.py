@@ -71,7 +71,7 @@ def _failed(
         if name not in step.outputs and np.ndim(value := state.values.get(name, [])) == 0
     )
     where += place + (f" ({given})" if given else "")
-    sentences = [f"{where}, {'; '.join(how) or 'its shape is wrong'}.", proof]
+    sentences = [f"{where}, {'; '.join(how) or 'its draws follow another distribution'}.", proof]
     if claim.unread:
         sentences.append(
             f"The conditional involves {listing(claim.unread)}, which the step does not read; "
@@ -112,7 +112,7 @@ def without_failure(
             name,
         )
     if not identities and not np.isfinite(resolution):
-        return not_run(name, "no Metropolis update under the model could move its draws")
+        return not_run(name, "Metropolis updates under the model move its draws too slowly")
 
     draws, figures, sentences = sum(outcome.draws for _, outcome in outcomes), {}, []
     how = "in Python" if name in claim.gibbs.python_only else "compiled"
@@ -154,7 +154,7 @@ def _claimed(claim: Claim, is_direct: bool = False) -> str:
 
 
 def _followers(claim: Claim) -> list[str]:
-    return [step.name for step in claim.after if not step.is_derived]
+    return [step.name for step in (*claim.after, *claim.helpers) if not step.is_derived]
 
 
 def _stuck(claim: Claim, outcomes: Sequence[tuple[Conditional, Outcome]]) -> str:

@@ -9,6 +9,8 @@ A transition is run in turns with the updates. Two kernels with the same target 
 flux through either. Two with different targets pull against each other for ever.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesbandit.checks.retesting import p_value_of_any, retest, symmetric_tail, z_scores
@@ -18,6 +20,8 @@ from bayesbandit.checks.steps.outcome import Outcome, UnusableStateError, refuse
 
 # For a transition: rounds of our update and of the step, and the step's calls in each.
 _TURNS, _CALLS = 12, 3
+# Chains whose drift has a smaller p-value have not settled. Their round asks for another.
+_DRIFT, _UNDECIDED = 1e-3, 0.05
 
 
 def flux_test(
@@ -61,6 +65,9 @@ class _Contest:
     def __init__(self, conditional: Conditional, rng: np.random.Generator, chains: int) -> None:
         self._conditional, self._rng = conditional, rng
         start = np.broadcast_to(conditional.current, (chains, conditional.size))
+        for _ in range(_TURNS):
+            start = conditional.stir(rng, start)
+        self._level = conditional.log_density(conditional.current[None]).sum()
         self._rows = conditional.advance(rng, start, 2 * _CALLS)
 
     def run(self, effort: int) -> Outcome:
@@ -68,7 +75,7 @@ class _Contest:
         density = conditional.log_density(rows).sum(axis=1)
         for _ in range(_TURNS * effort // 2):
             kernel = Metropolis(conditional, rows, rng)
-            rows, density = self._step(*kernel.update(rows, density, rescue=True))
+            rows, density = self._step(*self._stir(*kernel.update(rows, density, rescue=True)))
         if not np.isfinite(density).any():
             raise UnusableStateError
 
@@ -76,7 +83,7 @@ class _Contest:
         ours, squares = np.zeros_like(first), np.zeros(first[:, 0].shape)
         moved = np.zeros(conditional.size, bool)
         for _ in range(_TURNS * effort):
-            updated, density = kernel.update(rows, density)
+            updated, density = self._stir(*kernel.update(rows, density))
             change = kernel.statistics(updated, density) - latest
             ours, squares = ours + change, squares + _squares(change)
             rows, density = self._step(updated, density)
@@ -85,14 +92,26 @@ class _Contest:
         self._rows = rows
 
         # On the way to equilibrium both kernels push the same way, which is no evidence.
-        one, other = (
+        one, other, drift = (
             z_scores(flux.sum(axis=1), _squares(flux))
-            for flux in (_pooled(ours), _pooled(latest - first - ours))
+            for flux in map(_pooled, (ours, latest - first - ours, latest - first))
         )
         z = np.where(one * other < 0, np.minimum(np.abs(one), np.abs(other)), 0)
         is_still = ~moved & ((ours[0] != 0).mean(axis=0) > 0.25)
         stuck = tuple((int(j), "") for j in np.flatnonzero(is_still))
-        return _outcome(z, squares, len(rows) * _TURNS * effort, stuck)
+        outcome = _outcome(z, squares, len(rows) * _TURNS * effort, stuck)
+        # Nor are opposite pushes, while the chains drift, unless they drift out of the conditional.
+        has_strayed = np.median(density) < self._level - conditional.size - 10
+        is_settling = p_value_of_any([symmetric_tail(drift)]) < _DRIFT and not has_strayed
+        if is_settling and outcome.p_value < _UNDECIDED:
+            return replace(outcome, p_value=_UNDECIDED, resolution=np.inf)
+        return outcome
+
+    def _stir(self, rows: np.ndarray, density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self._conditional.claim.helpers:
+            return rows, density
+        rows = self._conditional.stir(self._rng, rows)
+        return rows, self._conditional.log_density(rows).sum(axis=1)
 
     def _step(self, rows: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = self._conditional.advance(self._rng, rows, _CALLS)

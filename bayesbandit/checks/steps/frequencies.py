@@ -17,6 +17,8 @@ from bayesbandit.gibbs.steps import StepError
 # A transition's calls from each start.
 CALLS = 2
 _MOST_IN_PAIRS = 24
+# Whole numbers, over all components, that are made knots before a discrete step is blamed.
+_MOST_FILLED = 4096
 
 
 class NoTableError(Exception):
@@ -87,11 +89,15 @@ def _had_missed_mass(table: Table, rows: np.ndarray) -> bool:
     excess = _counts(cells, masses.shape[1]) / (len(rows) * (masses + errors) + 1)
     surprising = np.argsort(np.take_along_axis(excess, cells, axis=1), axis=1)[:, -16:]
     table.add(np.take_along_axis(rows.T, surprising, axis=1))
+    table.fill(rows.min(axis=0), rows.max(axis=0), max(16, _MOST_FILLED // len(knots)))
     table.refine(errors[table.usable].sum(axis=1).max(initial=1e-3))
     running = np.cumsum(table.masses, axis=1) - table.masses
     below = np.take_along_axis(running, table.cells(knots[:, :-1].T), axis=1)
-    change = np.abs(below - (np.cumsum(masses, axis=1) - masses)).max(axis=1)
-    return bool((table.usable & (change > 2 * errors.sum(axis=1) + 1 / len(rows))).any())
+    change = np.abs(np.diff(below, append=1) - masses)
+    allowed = errors + 2 * masses * errors.sum(axis=1, keepdims=True) + 1 / len(rows)
+    # A row with fewer knots than the others ends in empty cells, which all share one place.
+    is_wrong = (change > allowed) & (knots[:, 1:] < knots[:, -1:])
+    return bool((table.usable & is_wrong.any(axis=1)).any())
 
 
 def _counts(cells: np.ndarray, size: int) -> np.ndarray:
@@ -149,11 +155,12 @@ def _by_cell(table: Table, counts: np.ndarray) -> list[np.ndarray]:
     """Test the count in each cell, and the count up to each, and keep each component's worst."""
     total, masses, errors = counts[0].sum(), table.masses, table.errors + 1e-7
     whole, below = errors.sum(axis=1, keepdims=True), errors.cumsum(axis=1)
+    up_to = masses.cumsum(axis=1)
     cells = np.maximum((masses > 0).sum(axis=1), 1)
     p_values = []
     for seen, chance, error in (
         (counts, masses, errors),
-        (counts.cumsum(axis=1), masses.cumsum(axis=1), np.minimum(below, whole - below) + 1e-7),
+        (counts.cumsum(axis=1), up_to, below * (1 - up_to) + (whole - below) * up_to + 1e-7),
     ):
         variance = np.abs(chance * (1 - chance))
         error = error + 2 * variance * whole

@@ -61,6 +61,16 @@ class Table:
         self.knots, self._logs = (np.take_along_axis(x, order, axis=1) for x in (knots, logs))
         self._integrate()
 
+    def fill(self, low: np.ndarray, high: np.ndarray, most: int) -> None:
+        """Make a knot of each whole number in a discrete component's range, or of ``most``.
+
+        A probability mass function can be jagged, as a change point's is, and no error shows it.
+        """
+        is_discrete = self._is_discrete[:, 0]
+        if is_discrete.any():
+            high = np.where(is_discrete, high + 1, low)
+            self.add(np.linspace(low, high, int(min((high - low).max() + 1, most)), axis=1))
+
     def refine(self, tolerance: float) -> None:
         """Add knots until the errors sum to under ``tolerance``, or stop shrinking."""
         for done in range(_PASSES):

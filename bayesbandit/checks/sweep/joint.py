@@ -37,6 +37,8 @@ _SWEEPS = 3
 # The first round's replicates: more where there are auxiliary variables, whose steps may have no
 # other test, and fewer where each is large.
 _REPLICATES, _WITH_AUXILIARIES, _FEWEST, _ELEMENTS = 600, 2000, 200, 100_000
+# Steps in an invalid order make a small error, which takes this many times the replicates to show.
+_FOR_MISORDER = 8
 # Rounds of the auxiliary variables' own steps, where one does not draw them exactly.
 _SETTLING = 5
 _MOST_IN_PRODUCTS = 10
@@ -71,7 +73,8 @@ def check_joint(
             )
         with without_compiler():
             problem = on_calibration_data(problem) or problem
-            failed, last = _test(problem, false_alarm, random_seed, executor, progressbar)
+            scale = _FOR_MISORDER if misorder else 1
+            failed, last = _test(problem, scale, false_alarm, random_seed, executor, progressbar)
     except UntestableError as reason:
         return [_doubt(misorder) if misorder else _not_run(str(reason))]
 
@@ -123,6 +126,7 @@ def _misorder(steps: Sequence[Step], modelled: Collection[str]) -> str:
 
 def _test(
     problem: Problem,
+    scale: int,
     false_alarm: float,
     random_seed: Seed,
     executor: Executor | None,
@@ -142,7 +146,7 @@ def _test(
         )
     shapes = {name: problem.gibbs.variables[name] for name in simulator.names}
     most = _WITH_AUXILIARIES if auxiliary else _REPLICATES
-    base = int(np.clip(_ELEMENTS // simulator.size, _FEWEST, most))
+    base = scale * int(np.clip(_ELEMENTS // simulator.size, _FEWEST, most))
     # Untuned proposals may all be refused, and a label may be fixed by its data.
     tuned = {name for step in steps if step.is_tuned for name in step.outputs}
     must_move = [n for n in simulator.free if n in drawn - tuned and shapes[n].dtype.kind == "f"]
