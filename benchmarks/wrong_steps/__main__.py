@@ -15,18 +15,7 @@ from benchmarks.wrong_steps import baseline
 from benchmarks.wrong_steps.continuous_bugs import CONTINUOUS
 from benchmarks.wrong_steps.discrete_bugs import DISCRETE
 from benchmarks.wrong_steps.gallery_bugs import GALLERY
-from benchmarks.wrong_steps.planting import Case
-
-# What each of three tests gets of a whole check's 1%.
-SHARE = 0.01 / 3
-
-
-def is_caught(bug: Case, seed: int) -> bool:
-    """Run the tests that name steps. The joint test can add nothing once a step has failed."""
-    report = bug.check(seed, "steps", false_alarm=SHARE)
-    if report.verdict != "fail":
-        report = bug.check(seed, "joint", false_alarm=SHARE)
-    return bug.is_caught(report)
+from benchmarks.wrong_steps.planting import SHARE
 
 
 def gallery(seeds: range) -> Iterator[list[object]]:
@@ -35,7 +24,7 @@ def gallery(seeds: range) -> Iterator[list[object]]:
         cases = make(large=False), make(large=True)
         references = [baseline.reference(case) for case in cases]
         for bugs in zip(*(case.bugs for case in cases)):
-            counts = [sum(is_caught(bug, seed) for seed in seeds) for bug in bugs]
+            counts = [sum(bug.is_caught(seed) for seed in seeds) for bug in bugs]
             counts += [
                 sum(baseline.objects(bug, reference, seed) for seed in seeds)
                 for bug, reference in zip(bugs, references)
@@ -52,7 +41,7 @@ def fresh(seeds: range) -> Iterator[list[object]]:
         own = [case.check(seed, false_alarm=2 * SHARE).verdict for seed in seeds]
         verdicts += own
         for bug in case.bugs:
-            caught = sum(is_caught(bug, seed) for seed in seeds)
+            caught = sum(bug.is_caught(seed) for seed in seeds)
             yield [case.name, own.count("pass"), bug.culprit, bug.bug, caught]
     print(f"\nRight samplers failed: {rate_with_interval(verdicts.count('fail'), len(verdicts))}")
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field, replace
 import bayesbandit as bb
 from bayesbandit.gibbs.steps import declared_outputs
 
+# What each of three tests gets of a whole check's 1%.
+SHARE = 0.01 / 3
+
 
 @dataclass(frozen=True)
 class Case:
@@ -65,8 +68,14 @@ class Case:
 
         return add
 
-    def is_caught(self, report):
-        """Tell whether the report fails, and blames the wrong step and no other."""
+    def is_caught(self, seed):
+        """Tell whether ``check`` fails, and blames the wrong step and no other.
+
+        The joint test can add nothing once a step has failed, and is then left out.
+        """
+        report = self.check(seed, "steps", false_alarm=SHARE)
+        if report.verdict != "fail":
+            report = self.check(seed, "joint", false_alarm=SHARE)
         wanted = [self.culprit] if self.culprit else []
         return report.verdict == "fail" and report.suspects == wanted
 

@@ -29,8 +29,7 @@ def test_a_process_pool_gives_the_local_result():
     xr.testing.assert_identical(remote, run(horizon=50, runs=20))
 
 
-def test_a_dask_cluster_gives_the_local_result_though_it_loses_a_worker(tmp_path):
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_cluster_gives_the_local_result_though_it_loses_a_worker(dask_client, tmp_path):
     home, marker, draws = os.getpid(), tmp_path / "killed", []
 
     def means_that_kill_one_worker(rng):
@@ -40,18 +39,7 @@ def test_a_dask_cluster_gives_the_local_result_though_it_loses_a_worker(tmp_path
             os.kill(os.getpid(), signal.SIGKILL)
         return rng.random(4)
 
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            local_directory=str(tmp_path),
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        workers = client.run(os.getpid).values()
-        remote = run(means_that_kill_one_worker, executor=client.get_executor())
+    workers = dask_client.run(os.getpid).values()
+    remote = run(means_that_kill_one_worker, executor=dask_client.get_executor())
     assert int(marker.read_text()) in workers
     xr.testing.assert_identical(remote, run())

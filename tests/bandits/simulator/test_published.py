@@ -1,4 +1,4 @@
-"""Published regrets. benchmarks/bandit_regret.py makes the same comparisons with more runs."""
+"""Published regrets, reproduced within their Monte Carlo error."""
 
 import numpy as np
 import pandas as pd

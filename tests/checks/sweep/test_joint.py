@@ -1,0 +1,92 @@
+import os
+import signal
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import bayesbandit as bb
+
+DATA = {"y": np.array([0.3, 1.2, -0.4])}
+
+
+def pymc_model(y):
+    with pm.Model() as model:
+        pm.StudentT("y", nu=3, mu=pm.Normal("mu", 0, 1), sigma=1, observed=y)
+    return model
+
+
+def with_auxiliary(extra_shape=0.5, hook=lambda: None):
+    """Return a sampler that writes the t distribution as a scale mixture, which the model lacks."""
+
+    def weight(rng, mu, y):
+        return rng.gamma(1.5 + extra_shape, 2 / (3 + (y - mu) ** 2))
+
+    def mu(rng, weight, y):
+        return rng.normal(weight @ y / (1 + weight.sum()), (1 + weight.sum()) ** -0.5)
+
+    def sampler(y):
+        hook()
+        return bb.Gibbs([weight, mu], init={"mu": 0.0}, data={"y": y})
+
+    return sampler
+
+
+def joint(sampler, model=pymc_model, **options):
+    report = bb.check(sampler, model, data=DATA, tests="joint", random_seed=0, **options)
+    return next(finding for finding in report.findings if finding.test == "joint")
+
+
+@pytest.mark.parametrize(("extra_shape", "status"), [(0.5, "pass"), (-0.5, "fail")])
+def test_an_auxiliary_variable(extra_shape, status):
+    assert joint(with_auxiliary(extra_shape)).status == status
+
+
+def normal_mean(y, prior=lambda y: pm.Normal("mu", 0, 1)):
+    with pm.Model() as model:
+        pm.Normal("y", prior(y), 1, observed=y)
+    return model
+
+
+def from_statistic(statistic):
+    def mu(rng, total, n):
+        return rng.normal(total / (n + 1), (n + 1) ** -0.5)
+
+    return lambda y: bb.Gibbs([mu], init={}, data={"total": statistic(y), "n": len(y)})
+
+
+@pytest.mark.parametrize(
+    ("statistic", "status"), [(np.sum, "pass"), (np.mean, "fail"), (lambda y: 0.0, "fail")]
+)
+def test_a_sufficient_statistic(statistic, status):
+    assert joint(from_statistic(statistic), normal_mean).status == status
+
+
+@pytest.mark.parametrize(
+    "prior", [lambda y: pm.Flat("mu"), lambda y: pm.Normal("mu", y.mean(), 1)], ids=["flat", "data"]
+)
+def test_a_prior_that_cannot_be_simulated_is_not_run(prior):
+    finding = joint(from_statistic(np.sum), lambda y: normal_mean(y, prior))
+    assert finding.status == "not run"
+    assert "calibration_data" in finding.detail
+
+
+def test_a_ready_sampler_is_not_run():
+    assert joint(with_auxiliary()(**DATA)).status == "not run"
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_local_result_though_it_loses_a_worker(dask_client, tmp_path):
+    home, marker = os.getpid(), tmp_path / "killed"
+
+    def kill_one_worker():
+        if os.getpid() != home:
+            try:
+                marker.touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    remote = joint(with_auxiliary(hook=kill_one_worker), executor=dask_client.get_executor())
+    assert marker.exists()
+    assert remote == joint(with_auxiliary())
