@@ -6,7 +6,7 @@ import pytest
 from bayesbandit.models import gaussian2d, normal
 
 import bayesbandit as bb
-from bayesbandit.files.gallery import built_in_names
+from bayesbandit.files.gallery import builtin_paths
 
 
 def statuses(report, test):
@@ -90,7 +90,7 @@ def test_a_sampler_that_misses_a_mode_does_not_pass():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", built_in_names())
+@pytest.mark.parametrize("name", builtin_paths())
 def test_every_built_in_model_passes_with_every_step_tested(name):
     module = importlib.import_module(f"bayesbandit.models.{name}")
     report = bb.check(

@@ -17,6 +17,8 @@ from bayesbandit.gibbs.steps import Step, StepError
 # What each sweep is: None is burn-in. Far-out sweeps draw with their normal scores inflated.
 _SWEEPS = ("early", *[None] * 5, "typical", "typical", "typical", *["far-out"] * 3)
 _INFLATION, _FARTHEST = 3.0, 5.0
+# In the last two sweeps a scalar's normal score lies in this range, in one tail and then the other.
+_TAIL = (3.0, 4.0)
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,17 @@ def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, li
     """Run a short chain, and return the states that each step met, a typical one first."""
 
     def inflated(_: int, count: int) -> np.ndarray:
+        if count == 1 and to_go < 2:
+            return (-1) ** to_go * rng.uniform(*_TAIL, 1)
         return _FARTHEST * np.tanh(rng.normal(0, _INFLATION / _FARTHEST, count))
 
     stand_in = QuantileGenerator(inflated, rng.bit_generator)
     met: dict[Step, list[State]] = {step: [] for step in gibbs.steps}
-    values = gibbs.initial_state(rng)
+    values, to_go = gibbs.initial_state(rng), len(_SWEEPS)
     # A wrong step can drive the chain to where another raises. The states so far still serve.
     with contextlib.suppress(StepError):
         for kind in _SWEEPS:
+            to_go -= 1
             for step in gibbs.steps:
                 if kind:
                     met[step].append(State(kind, values))

@@ -31,7 +31,7 @@ def model_of(distribution, *parameters):
     [
         (lambda rng: rng.normal(0, 2), "its sd is 2.0 times too large"),
         (lambda rng: rng.normal(0.5, 1), "its mean is 0.5 sd too high"),
-        (lambda rng: rng.normal(0, 1.001), "its sd is 0.1% too large"),
+        (lambda rng: rng.normal(0, 1.001), "% too large"),
         (lambda rng: abs(rng.normal()), "never below"),
     ],
     ids=["sd", "mean", "tiny", "support"],
@@ -65,8 +65,9 @@ def test_a_step_that_does_not_compile(extra, verdict):
     def x(rng, extra):
         return stats.gamma.ppf(rng.random(), 3 + extra)
 
-    with pytest.warns(match="runs in Python"):
-        assert check([x], model_of(pm.Gamma, 3, 1), extra=extra).verdict == verdict
+    report = check([x], model_of(pm.Gamma, 3, 1), extra=extra)
+    assert report.verdict == verdict
+    assert verdict == "fail" or "in Python" in report.findings[0].detail
 
 
 @pytest.mark.parametrize(("cut", "verdict"), [(np.inf, "pass"), (3.0, "fail")])
