@@ -70,10 +70,8 @@ def _freeze(value: Any, callers: tuple[Any, ...]) -> tuple[Any, Hashable]:
     """Return what compiled code should see in place of ``value``, and a key that equals it."""
     value = references.plain(value)
     if value is None or isinstance(value, (bool, int, float, complex, str, np.generic)):
-        return value, (
-            type(value),
-            value.tobytes() if isinstance(value, np.generic) else repr(value),
-        )
+        kind: Any = type(value)
+        return value, (kind, value.tobytes() if isinstance(value, np.generic) else repr(value))
     if type(value) is np.ndarray and not value.dtype.hasobject:
         copy = value.copy()
         return copy, (value.dtype, value.shape, hashlib.sha256(copy.tobytes()).digest())
@@ -83,11 +81,11 @@ def _freeze(value: Any, callers: tuple[Any, ...]) -> tuple[Any, Hashable]:
     if isinstance(value, ModuleType) and references.is_users(value):
         found = references.attributes_of(value, callers[-1])
         found = {name: item for name, item in found.items() if item is not value}
-        items, keys = _freeze(tuple(found.values()), callers)
+        items, key = _freeze(tuple(found.values()), callers)
         module = ModuleType(value.__name__)
         vars(module).update(zip(found, items))
-        return module, (tuple(found), keys)
-    if hasattr(value, "draw_one") and isinstance(value, FunctionType):
+        return module, (tuple(found), key)
+    if isinstance(value, FunctionType) and hasattr(value, "draw_one"):
         draw_one = _compile(value.draw_one, False, callers)
         if draw_one not in _compiled:
             _compiled[draw_one] = broadcasting(draw_one)

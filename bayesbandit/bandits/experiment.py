@@ -153,7 +153,11 @@ def analyze_experiment(
     return Experiment(
         {names[i]: posteriors[i] for i in order},
         {names[i]: priors[i] for i in order},
-        *(column[order] for column in (count, total, squares, chances, losses)),
+        count=count[order],
+        total=total[order],
+        sum_squares=squares[order],
+        prob_best=chances[order],
+        expected_loss=losses[order],
         prior=prior,
         prob=prob,
         notes=tuple(notes),

@@ -29,7 +29,8 @@ class _Compare(click.Command):
             return super().parse_args(ctx, spread)
         except click.MissingParameter as error:
             if isinstance(error.param, click.Argument):
-                error.message = "The files to test go before --to."
+                advice = "The files to test go before --to."
+                raise click.MissingParameter(advice, ctx, error.param) from None
             raise
 
 

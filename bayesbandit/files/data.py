@@ -55,7 +55,7 @@ def read_data(
     table = read_json(path) if suffix(path) == ".json" else read_table(path)
     picks = _match(table, required, chosen)
     texts = text_parameters(functions)
-    data = {
+    data: dict[str, Any] = {
         name: table.texts(picked)
         if name in texts and isinstance(picked, int)
         else _values(table, name, picked)

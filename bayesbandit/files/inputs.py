@@ -13,7 +13,7 @@ from bayesbandit.files.data import read_data, text_parameters, wanted_by
 from bayesbandit.files.models import ModelFile
 from bayesbandit.files.source import FilePath
 
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_WORDS: dict[str, float | None] = {"true": True, "false": False, "none": None, "null": None}
 _WORDS |= {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 

@@ -54,7 +54,8 @@ class Selection:
 def spelt_like(draws: xr.DataTree, names: Collection[str]) -> tuple[xr.DataTree, list[str]]:
     """Rename unmatched variables that are one of ``names`` but for case and spaces, and say so."""
     posterior = draws["posterior"].to_dataset()
-    ours, theirs = defaultdict(list), defaultdict(list)
+    ours: dict[str, list[str]] = defaultdict(list)
+    theirs: dict[str, list[str]] = defaultdict(list)
     for name in set(map(str, posterior.data_vars)).symmetric_difference(names):
         (ours if name in posterior.data_vars else theirs)[fold(name)].append(name)
     pairs = {

@@ -25,6 +25,7 @@ _UNREAD = (".xls", ".ods", ".parquet", ".rds", ".rda", ".rdata", ".pkl", ".pickl
 @contextmanager
 def reading(path: FilePath, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Report a failure to read ``path`` as ``kind``, and any of ``faults``, as an InputError."""
+    faults += (OSError, EOFError, zlib.error, zipfile.BadZipFile)
     try:
         yield
     except InputError:
@@ -33,7 +34,7 @@ def reading(path: FilePath, kind: str, *faults: type[Exception]) -> Iterator[Non
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory; keep fewer rows or columns") from error
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, *faults) as error:
+    except faults as error:
         raise InputError(
             f"{path} is cut short, damaged or not {kind} ({error}); save or copy it again"
         ) from error

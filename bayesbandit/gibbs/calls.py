@@ -60,6 +60,7 @@ def _shielded(array: np.ndarray, is_own: bool) -> Any:
 
 def _validated(step: Step, name: str, value: Any, state: Mapping[str, Any]) -> Any:
     shape: tuple[int, ...] = ()
+    result: Any
     if isinstance(value, float):
         result, finite = np.float64(value), math.isfinite(value)
     elif (array := numeric(value)) is not None:

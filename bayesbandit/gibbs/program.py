@@ -23,8 +23,8 @@ def compiling_pays(
     """Whether this many sweeps in Python would take longer than compiling."""
     sweep, compiling = 0.0, _COMPILE_LOOP
     for step in steps:
-        touched = [variables.get(name, data.get(name)) for name in (*step.inputs, *step.outputs)]
-        elements = sum(item.size for item in touched if getattr(item, "shape", ()))  # type: ignore[union-attr]
+        touched: list[Any] = [variables.get(n, data.get(n)) for n in (*step.inputs, *step.outputs)]
+        elements = sum(item.size for item in touched if getattr(item, "shape", ()))
         if has_loop(step.function):
             sweep += _LOOPED_CALL + elements * _LOOPED_ELEMENT
         sweep += _ARRAY_CALL + elements * _ELEMENT if elements else _SCALAR_CALL

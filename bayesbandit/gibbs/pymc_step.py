@@ -74,11 +74,12 @@ class GibbsStep(BlockedStep):
         self.rng, self.tune = np.random.default_rng(), True
         rates = [acceptance_name(step) for step in steps if step.is_tuned]
         self.stats_dtypes = [dict.fromkeys(rates, float)]
-        self.stats_dtypes_shapes = {name: (float, []) for name in rates}
+        self.stats_dtypes_shapes: dict[str, Any] = {name: (float, []) for name in rates}
         self.reset_tuning()
 
     def reset_tuning(self) -> None:
-        self.tune, self.tuning = True, None
+        self.tune = True
+        self.tuning: Any = None
 
     def step(self, point: Mapping[str, Any]) -> tuple[dict[str, Any], list[dict[str, float]]]:
         *auxiliary, main = self.steps

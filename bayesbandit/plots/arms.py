@@ -117,7 +117,8 @@ def plot_confidence_bounds(
         if (horizon - step) % stride == 0:
             steps.append(step)
             rows.append([list(agent.means().values()), list(agent.scores().values()), truth])
-    means, bounds, truths = np.nan_to_num(rows, nan=np.nan, posinf=np.nan).transpose(1, 2, 0)
+    curves = np.array(rows, float).transpose(1, 2, 0)
+    means, bounds, truths = np.where(np.isposinf(curves), np.nan, curves)
     figure, panels = _grid(arms.count, 4, sharex=True, sharey=True)
     for arm, (panel, count) in enumerate(zip(panels, agent.counts().values())):
         colour = series_style(arm)["color"]

@@ -2,12 +2,12 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy import stats
 
 from bayesbandit._runtime.errors import InputError
 from bayesbandit._runtime.text import plot_label
 from bayesbandit.checks.finding import Finding
+from bayesbandit.plots.figure import Figure
 
 _SAMPLER, _MODEL = "#d55e00", "#0072b2"
 _RANK_BINS = 16

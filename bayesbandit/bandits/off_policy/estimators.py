@@ -57,7 +57,7 @@ class PolicyValue:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON types, with None for a bound that is infinite."""
-        fields = dataclasses.asdict(self) | {"caveats": list(self.caveats)}
+        fields: dict[str, Any] = dataclasses.asdict(self) | {"caveats": list(self.caveats)}
         infinite = {key: None for key in ("low", "high") if math.isinf(fields[key])}
         return fields | infinite | {"supported": self.supported}
 

@@ -112,7 +112,8 @@ class _Bayesian(Policy):
 
     @property
     def _belief(self) -> Callable[..., Any]:
-        return belief_function(type(self.prior))
+        family: type = type(self.prior)
+        return belief_function(family)
 
     def beliefs(self, state: State) -> Any:
         """Return the parameters of the arms' distributions, as arrays; NaN during the warm-up."""

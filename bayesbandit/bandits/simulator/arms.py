@@ -113,7 +113,8 @@ class LinearArms(Arms):
             contexts = rng.standard_normal((runs, horizon, self.features))
         else:
             with users_code("the function for the contexts", None):
-                contexts = finite("contexts", [self.contexts(rng, horizon) for _ in range(runs)])
+                rows: list[Any] = [self.contexts(rng, horizon) for _ in range(runs)]
+                contexts = finite("contexts", rows)
             if contexts.shape[1:] != (horizon, self.features):
                 raise InputError(
                     f"contexts(rng, {horizon}) must return shape {(horizon, self.features)}, "

@@ -140,7 +140,8 @@ def differences(ours: Side, theirs: Side) -> Differences:
     sides, count = (ours, theirs), len(ours.components)
     in_pairs = _chosen_for_pairs(ours.components)
     sizes = [side.components.chains * side.components.draws for side in sides]
-    marginal, kept, pairs, dependence = [], {}, [], []
+    marginal, pairs, dependence = [], [], []
+    kept: dict[int, np.ndarray] = {}
     for block in sides[int(np.argmax(sizes))].components.blocks():
         pooled = np.hstack([s.components.take(block).reshape(len(block), -1) for s in sides])
         scores = normal_scores(pooled)
@@ -154,7 +155,7 @@ def differences(ours: Side, theirs: Side) -> Differences:
             pairs.append(np.column_stack([block[left], block[left + 1]]))
             dependence.append(_pair_tests(sides, scores, sizes[0], left, left + 1))
     left, right = np.triu_indices(len(kept), 1)
-    pairs.append(np.array(list(kept), int)[np.column_stack([left, right])])
+    pairs.append(np.fromiter(kept, np.int64)[np.column_stack([left, right])])
     scores = np.reshape(list(kept.values()), (len(kept), sum(sizes)))
     dependence.append(_pair_tests(sides, scores, sizes[0], left, right))
     *tests, correlations = map(np.concatenate, zip(*dependence))

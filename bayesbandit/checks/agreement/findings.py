@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -132,10 +133,10 @@ def _failed(
     false_alarm: float,
 ) -> Finding:
     labels, (marginal, paired) = sides[0].components.labels, found.adjusted
-    sentences = []
+    sentences: list[tuple[Any, ...]] = []
     if marginal.min() <= false_alarm:
         z = np.where(marginal <= false_alarm, np.abs(found.marginal.z), 0)
-        k, test = np.unravel_index(z.argmax(), z.shape)
+        k, test = divmod(int(z.argmax()), z.shape[1])
         what, values = _measured(TESTS[test], [side.components.take([k]) for side in sides])
         sentences.append((f"The {what} of {labels[k]}", *values, z[k, test]))
     if paired.min(initial=1) <= false_alarm:

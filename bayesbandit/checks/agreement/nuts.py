@@ -143,7 +143,7 @@ class Nuts:
         # nutpie does not say which chain a start is for, so each chain is a run of its own.
         start, results = time.perf_counter(), []
         for ends in np.split(self._ends, CHAINS // self._at_once):
-            starts = map(frame.coordinates, ends)
+            starts = [frame.coordinates(ends[k]) for k in range(len(ends))]
             options = draws, tune, target_accept
             results += _finish([_launch(in_frame, record, u, rng, *options) for u in starts])
         seconds = time.perf_counter() - start

@@ -156,7 +156,8 @@ class Reference:
         for chunk in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
             columns = zip(np.split(chunk, ends[:-1], axis=1), self._point.values())
             parts.append(evaluate(*(c.reshape(len(chunk), *np.shape(like)) for c, like in columns)))
-        variables, coords = {}, {}
+        variables = {}
+        coords: dict[str, Any] = {}
         for name, values in zip(self._names, map(np.concatenate, zip(*parts))):
             named = model.named_vars_to_dims.get(name) or [None] * (values.ndim - 1)
             dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(named)]

@@ -37,7 +37,7 @@ def convergence_findings(run: Run, constant: Collection[str] = ()) -> list[Findi
         return [*faults, _finding("too few", "inconclusive", message, "Run it for longer.")]
     doubtful, by_design = _constants(run, found, constant)
     if doubtful.size:
-        faults.append(_never_moves(run, doubtful, found.constant.all()))
+        faults.append(_never_moves(run, doubtful, bool(found.constant.all())))
     faults += _mixing_faults(run, found.stuck_chain < 0)
     if run.divergences:
         message = f"{run.name} had {run.divergences:,} divergent transition"

@@ -244,8 +244,8 @@ class Conditional:
             return free, None
         tied = np.flatnonzero(partner[free] != _UNTIED)
         entries = np.r_[np.ones(len(free)), sign[free][tied]]
-        places = np.r_[np.arange(len(free)), tied], np.r_[free, partner[free][tied]]
-        return free, sparse.csr_array((entries, places), shape=(len(free), self.size))
+        cells = np.r_[np.arange(len(free)), tied], np.r_[free, partner[free][tied]]
+        return free, sparse.csr_array((entries, cells), shape=(len(free), self.size))
 
 
 def _is_symmetric(value: np.ndarray) -> bool:

@@ -33,7 +33,7 @@ def check_derived(
                 if ours.shape != theirs.shape or not np.isfinite(theirs).all():
                     continue
                 compared, worst = compared + 1, np.abs(ours - theirs).argmax()
-                if abs(ours[worst] - theirs[worst]) > _TOLERANCE * max(abs(theirs).max(), 1e-8):
+                if abs(ours[worst] - theirs[worst]) > _TOLERANCE * np.abs(theirs).max(initial=1e-8):
                     message = f"step {step.name!r} does not compute the model's {name!r}"
                     detail = (
                         f"At a typical state it gives {ours[worst]:.5g}, not {theirs[worst]:.5g}."

@@ -57,13 +57,13 @@ def difference(
     else:
         block = _by_metropolis(conditional, drawn, rng)
         error = (2 * len(block) / _SNAPSHOTS) ** -0.5
-        errors = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
-        component = int(own[np.argmax(errors)])
+        gaps = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
+        component = int(own[np.argmax(gaps)])
         true = block[:, component]
         dependence = _dependence(conditional, drawn, block, own[:50], error)
 
     shift, log_scale = _shift_and_log_scale(drawn[:, component], true)
-    errors = np.hypot(len(drawn) ** -0.5, error) * np.ones(2)
+    errors = np.full(2, np.hypot(len(drawn) ** -0.5, error))
     ratio = None
     if step_map and (points := _log_ratios(step_map, rng, component)):
         values, logs = points

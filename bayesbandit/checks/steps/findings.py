@@ -133,9 +133,9 @@ def without_failure(
     if followers := _followers(claim):
         sentences.append(f"It was tested along with {listing(followers)}.")
     verb, _, rest = _claimed(claim, is_direct=bool(identities)).partition(" ")
-    figures = {"method": "exact" if identities else "statistical", "draws": draws, **figures}
+    method = {"method": "exact" if identities else "statistical", "draws": draws}
     message = f"step {name!r} {verb}s {rest}"
-    return Finding("steps", "pass", message, " ".join(sentences), name, figures)
+    return Finding("steps", "pass", message, " ".join(sentences), name, {**method, **figures})
 
 
 def unless_others_failed(finding: Finding, others: Mapping[str, Finding]) -> Finding:

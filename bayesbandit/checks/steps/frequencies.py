@@ -123,7 +123,8 @@ def _compare(
     # Each family has a p-value for each component, or else one for all together.
     each = [*scores.by_component(first + second), *_by_cell(table, first + second)]
     together = scores.pooled(first, second) if conditional.size > 1 else []
-    drawn, mixing, stuck = scores.at(cells), np.ones(conditional.size), ()
+    drawn, mixing = scores.at(cells), np.ones(conditional.size)
+    stuck: tuple[tuple[int, str], ...] = ()
     resolution = 4.5 / np.sqrt(count)
     if starts is not None:
         # A chain that moves slowly shows its drift best beside its own start.

@@ -101,7 +101,7 @@ def check_steps(
 
 def _judge(where: list[tuple[_Setting, Step]], false_alarm: float) -> Finding:
     """Run the exact test wherever it applies, and then a statistical one, until one fails."""
-    trials = []
+    trials: list[tuple[_Setting, list[Conditional], dict[Conditional, Identity]]] = []
     for setting, step in where:
         try:
             claim = setting.claim(step)

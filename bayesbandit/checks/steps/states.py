@@ -32,12 +32,12 @@ class State:
 def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, list[State]]:
     """Run a short chain, and return the states that each step met, a typical one first."""
 
-    def inflated(_: int, count: int) -> np.ndarray:
-        if count == 1 and to_go < 2:
+    def inflated(used: int, count: int) -> np.ndarray:
+        # Only a call's first variate, so that a rejection sampler's loop still ends.
+        if (used, count) == (0, 1) and to_go < 2:
             return (-1) ** to_go * rng.uniform(*_TAIL, 1)
         return _FARTHEST * np.tanh(rng.normal(0, _INFLATION / _FARTHEST, count))
 
-    stand_in = QuantileGenerator(inflated, rng.bit_generator)
     met: dict[Step, list[State]] = {step: [] for step in gibbs.steps}
     values, to_go = gibbs.initial_state(rng), len(_SWEEPS)
     # A wrong step can drive the chain to where another raises. The states so far still serve.
@@ -49,6 +49,7 @@ def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, li
                     met[step].append(State(kind, values))
                 new = None
                 if kind == "far-out":
+                    stand_in = QuantileGenerator(inflated, rng.bit_generator)
                     with contextlib.suppress(StepError):
                         new = gibbs.apply(step, stand_in, values)
                 values = values | (new or gibbs.apply(step, rng, values))

@@ -1,6 +1,7 @@
 """Choosing the statistical test for a step, and the number of draws that it can afford."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def affordable(conditional: Conditional, work: float, overhead: float = 0) -> in
     claim, values = conditional.claim, conditional.state.values
     cost = overhead + _COMPONENT * conditional.size + _ELEMENT * sum(map(np.size, values.values()))
     for step in (*claim.before, claim.step, *claim.after):
-        inputs = [values.get(name, claim.gibbs.data.get(name)) for name in step.inputs]
+        inputs: list[Any] = [values.get(name, claim.gibbs.data.get(name)) for name in step.inputs]
         elements = sum(value.size for value in inputs if getattr(value, "shape", ()))
         own = _ELEMENT * elements
         if step.is_transition:

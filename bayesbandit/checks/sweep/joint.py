@@ -132,7 +132,8 @@ def _test(
     executor: Executor | None,
     progressbar: bool,
 ) -> tuple[bool, _Round]:
-    assert problem.gibbs is not None
+    make_sampler = problem.make_sampler
+    assert problem.gibbs is not None and make_sampler is not None
     steps, (rng,) = problem.gibbs.steps, spawn_generators(random_seed, 1)
     drawn = {name for step in steps if not step.is_derived for name in step.outputs}
     simulator = Simulator(problem, drawn, rng)
@@ -162,7 +163,7 @@ def _test(
             for i in range(count)
         ]
         settling = 0 if is_exact else _SETTLING * effort
-        replicate = functools.partial(_replicate, problem.make_sampler, problem.data, settling)
+        replicate = functools.partial(_replicate, make_sampler, problem.data, settling)
         results = run_replicates(replicate, cases, rng, executor, "Testing the sweep", progressbar)
         if reason := too_many_errors(results):
             raise UntestableError(f"{reason}; {REMEDY}")

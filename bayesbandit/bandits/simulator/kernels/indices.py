@@ -134,4 +134,5 @@ def _bayes_ucb_functions(family: Any) -> tuple[Any, Any]:
 def bayes_ucb(policy: Any, state: State) -> Kernel:
     """Bracket the quantiles."""
     memory, tally, *args = working_arrays(policy, state, new_brackets(state.tally.shape[1]))
-    return Kernel(*_bayes_ucb_functions(type(policy.prior)), tuple(args), tally, memory)
+    family: type = type(policy.prior)
+    return Kernel(*_bayes_ucb_functions(family), tuple(args), tally, memory)

@@ -114,4 +114,5 @@ def thompson(policy: Any, state: State) -> Kernel:
     """Let each arm challenge the best draw so far."""
     memory, tally, settings = working_arrays(policy, state)
     envelopes = policy.prior.distribution is BETA and policy.discount == 1
-    return Kernel(*_thompson_functions(type(policy.prior), envelopes), settings, tally, memory)
+    family: type = type(policy.prior)
+    return Kernel(*_thompson_functions(family, envelopes), settings, tally, memory)
