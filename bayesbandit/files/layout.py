@@ -161,8 +161,8 @@ def _find_header(rows: dict[int, Row], width: int) -> int | None:
         if width > 1 and len(comment) - (comment[0] == "#") == width:
             return first_data - 1
     # Some names may be numbers, as in pandas' ",0,1": then another must head a column of numbers.
-    rows = [row for line, row in body.items() if line >= first_data]
-    first, second = (rows + [[], []])[:2]
+    below = [row for line, row in body.items() if line >= first_data]
+    first, second = (below + [[], []])[:2]
     if width > 1 and any(_is_value(b) and (not a or _is_name(a)) for a, b in zip(first, second)):
         return first_data
     return None

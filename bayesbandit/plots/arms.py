@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from bayesbandit._runtime.errors import InputError, whole_number
 from bayesbandit._runtime.seeding import Seed
@@ -15,6 +14,7 @@ from bayesbandit.bandits.policies.bayesian import BayesUCB
 from bayesbandit.bandits.policies.classic import KLUCB, UCB, UCB1
 from bayesbandit.bandits.simulator.arms import Arms
 from bayesbandit.bandits.simulator.logs import follow
+from bayesbandit.plots.figure import Figure
 from bayesbandit.plots.series import series_style
 from bayesbandit.posteriors.base import Posterior
 

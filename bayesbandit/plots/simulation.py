@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bayesbandit._runtime.errors import InputError, suggest
 from bayesbandit._runtime.text import plot_label
+from bayesbandit.plots.figure import Figure
 from bayesbandit.plots.series import series_style
 
 _TITLES = {

@@ -188,9 +188,12 @@ def _log_ratios(
 def _by_reweighting(
     values: np.ndarray, logs: np.ndarray, among: np.ndarray
 ) -> tuple[int, np.ndarray, np.ndarray]:
-    """Return the worst component, its shift and log scale to first order, and their errors."""
+    """Return the worst component, its shift and log scale, and their errors."""
     u = (values[:, among] - values[:, among].mean(axis=0)) / values[:, among].std(axis=0)
-    effects = -np.array([logs @ u, logs @ u**2 / 2]) / len(logs)
+    weights = special.softmax(logs)
+    mean = weights @ u
+    sd = np.sqrt(weights @ (u - mean) ** 2)
+    effects = -np.array([mean / sd, np.log(sd)])
     worst = int(np.nanargmax(np.hypot(*effects)))
     error = 0 if len(among) == 1 else logs.std() / np.sqrt(len(logs))
     return int(among[worst]), effects[:, worst], np.full(2, error)
