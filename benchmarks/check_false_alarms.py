@@ -1,16 +1,20 @@
-"""How often correct samplers fail a comparison, and how often the stated errors are found.
+"""How often right samplers fail, and how often the errors that a pass states are found.
 
-This is a study of about 12 CPU-minutes, and no timing. Give ``draws`` or ``nuts`` to run one half.
+    python benchmarks/check_false_alarms.py samplers [MODEL ...] | draws
+
+A study, not a timing. ``samplers`` runs the whole ``check`` on the built-in Gibbs samplers, and
+``draws`` runs ``compare`` on simulated chains.
 """
 
 import collections
+import importlib
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 from unittest import mock
 
 import numpy as np
-from bayesbandit.models import eight_schools, gaussian2d, normal
+from bayesbandit.models import normal
 from harness import print_table, rate_with_interval
 from scipy import signal, special
 
@@ -57,19 +61,31 @@ def at_stated_error(kind: str, runs: int = 200) -> Iterable[str]:
             yield bb.compare({"x": ours}, theirs).verdict
 
 
-def against_nuts(runs: int, module: Any, data: dict[str, Any]) -> Iterable[str]:
-    """Run the whole comparison afresh each time, but for the model's compilation."""
-    model, compiled = module.pymc_model(**data), []
+def whole_checks(runs: int, name: str, data: dict[str, Any]) -> Iterable[str]:
+    """Run every test afresh with each seed. Only the model's compiled gradient is kept."""
+    module, compiled = importlib.import_module(f"bayesbandit.models.{name}"), []
     compile_gradient = reference.compile_gradient
 
     def once(*arguments: Any) -> Any:
         compiled[:] = compiled or [compile_gradient(*arguments)]
         return compiled[0]
 
-    sampler = module.sampler(**data)
+    data = module.example_data() | data
+    model = module.pymc_model(**data)
     with mock.patch.object(reference, "compile_gradient", once):
         for seed in range(runs):
-            yield bb.check(sampler, model, tests="agreement", random_seed=seed).verdict
+            report = bb.check(
+                module.sampler,
+                model,
+                data=data,
+                joint=getattr(module, "pymc_joint", module.pymc_model),
+                calibration_data=module.calibration_data,
+                random_seed=seed,
+                progressbar=False,
+            )
+            if not report.passed:
+                print(f"{name}, seed {seed}: {report.verdict}: {report.headline}", file=sys.stderr)
+            yield report.verdict
 
 
 def draws_half() -> None:
@@ -88,18 +104,33 @@ def draws_half() -> None:
     print_table(HEADER, (counted(f"the stated {k}", at_stated_error(k)) for k in kinds))
 
 
-def nuts_half() -> None:
+def samplers_half(words: list[str]) -> None:
+    few = {"y": normal.example_data()["y"][:8]}
     cases = {
-        "gaussian2d, a = 0.5": (100, gaussian2d, {"a": 0.5}),
-        "gaussian2d, a = 0.99": (120, gaussian2d, {"a": 0.99}),
-        "normal, n = 8": (100, normal, {"y": normal.example_data()["y"][:8]}),
-        "eight_schools": (40, eight_schools, eight_schools.example_data()),
+        "gaussian2d, a = 0.5": (80, "gaussian2d", {"a": 0.5}),
+        "gaussian2d, a = 0.99": (100, "gaussian2d", {"a": 0.99}),
+        "normal, n = 8": (80, "normal", few),
+        "normal, n = 1,000": (60, "normal", {"y": np.random.default_rng(0).normal(10, 2, 1000)}),
+        **{name: (40, name, {}) for name in ("regression", "eight_schools", "pumps")},
+        **{name: (20, name, {}) for name in ("change_point", "mixture", "probit")},
+        "hierarchical_arms": (20, "hierarchical_arms", {}),
     }
-    verdicts = {name: list(against_nuts(*case)) for name, case in cases.items()}
-    verdicts["all"] = [verdict for own in verdicts.values() for verdict in own]
-    print_table(HEADER, (counted(name, own) for name, own in verdicts.items()))
+    verdicts: list[str] = []
+
+    def rows() -> Iterable[list[object]]:
+        for name, case in cases.items():
+            if not words or case[1] in words:
+                verdicts.extend(own := list(whole_checks(*case)))
+                yield counted(name, own)
+        yield counted("all", verdicts)
+
+    print_table(HEADER, rows())
 
 
 if __name__ == "__main__":
-    for half in sys.argv[1:] or ["draws", "nuts"]:
-        {"draws": draws_half, "nuts": nuts_half}[half]()
+    if sys.argv[1:2] == ["draws"]:
+        draws_half()
+    elif sys.argv[1:2] == ["samplers"]:
+        samplers_half(sys.argv[2:])
+    else:
+        sys.exit(__doc__)

@@ -1,5 +1,6 @@
 """The two small models beside nutpie, JAGS and a bare numba loop; two cores; peak memory."""
 
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -9,13 +10,14 @@ import numba
 import numpy as np
 import samplers
 from bayesbandit.models import gaussian2d, normal
-from harness import best_seconds, fresh_process, one_core, print_table
+from harness import best_seconds, one_core, print_table
 
 Y = np.random.default_rng(1).normal(10, 2, 1000)
 PRIOR = {"mu0": 0.0, "sd0": 100.0, "nu0": 1.0, "var0": 1.0}
 MEMORY = """
 from bayesbandit.models import {} as model
 model.sampler(**model.example_data()).sample({}, compile=True)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -45,12 +47,12 @@ def bare(loop: Any, settings: Any, names: list[str], draws: int = 2_000_000) -> 
     """Return the ESS a second of a loop on the bit generator that ours uses."""
     rng = np.random.Generator(np.random.SFC64(1))
     kept = np.stack([loop(rng, 50_000, settings) for _ in range(4)], axis=1)
-    share = samplers.least_ess({"posterior": dict(zip(names, kept))}, names) / 200_000
+    share = samplers.least_ess(dict(zip(names, kept)), names) / 200_000
 
     def run() -> list[np.ndarray]:
         return [loop(rng, draws, settings) for _ in range(4)]
 
-    return share * 4 * draws / best_seconds(run, 4, time.process_time)
+    return share * 4 * draws / best_seconds(run, 7, time.process_time)
 
 
 def beside_peers() -> Iterator[list[Any]]:
@@ -77,7 +79,7 @@ def resources() -> Iterator[list[Any]]:
             for cores in (1, 2)
         )
         small, large = (
-            fresh_process([sys.executable, "-c", MEMORY.format(name, draws)])[1]
+            int(subprocess.check_output([sys.executable, "-c", MEMORY.format(name, draws)])) / 1024
             for draws in (10, 20_000_000)
         )
         yield [name, one / two, (large - small) / (4 * 20_000_000 * 2 * 8 / 2**20)]

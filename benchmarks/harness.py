@@ -34,7 +34,10 @@ def best_seconds(
 
 
 def fresh_process(command: Sequence[str], statuses: Sequence[int] = (0,)) -> tuple[float, float]:
-    """Run ``command`` and return its seconds and its peak memory in MB."""
+    """Run ``command`` and return its seconds and its peak memory in MB.
+
+    Linux counts this process's own memory as the least peak of its child, so keep this one small.
+    """
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=output)

@@ -67,8 +67,8 @@ def ours(gibbs: bb.Gibbs, names: Sequence[str], seconds: float = 0.3) -> Speed:
     compiling = first - run(100)[1]
     while (taken := run(draws)[1]) < seconds / 2:
         draws = round(draws * min(10, seconds / taken))
-    result, taken = min((run(draws) for _ in range(3)), key=lambda timed: timed[1])
-    return Speed(least_ess(result, names), taken, compiling)
+    taken = min(run(draws)[1] for _ in range(7))
+    return Speed(least_ess(run(draws)[0], names), taken, compiling)
 
 
 def nuts(model: pm.Model, names: Sequence[str], draws: int = 5000) -> Speed:
