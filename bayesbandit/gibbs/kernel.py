@@ -36,10 +36,16 @@ def source(
     if a step that was called back failed.
 
     Variable k is ``flat{k}``, seen by steps as ``view{k}`` and recorded in ``rows{k}``, which has
-    no rows if the variable is not wanted. No name of the user's enters the text.
+    no rows if the variable is not wanted. Compiled steps read a scalar from the local ``value{k}``,
+    which saves a wait for memory in each. No name of the user's enters the text.
     """
     number = {name: k for k, name in enumerate(recorded)}
     parameters = [f"flat{k}, view{k}, rows{k}" for k in number.values()]
+    scalars = [name for name, variable in recorded.items() if compiled and not variable.shape]
+
+    def read(names: Collection[str]) -> list[str]:
+        return [f"value{number[n]} = flat{number[n]}[0]" for n in scalars if n in names]
+
     load, sweep, record = [], [], []
     for k, variable in enumerate(recorded.values()):
         if variable.shape and compiled:
@@ -61,6 +67,7 @@ def source(
             body += _compiled_call(s, step, constants, recorded, number)
         else:
             body.append(f"if not call_back({s}): return False")
+        body += read(step.outputs)
         if step.is_tuned:
             rate = f"tuning{s}[{ACCEPTED}] / max(tuning{s}[{PROPOSED}], 1.0)"
             body.append(f"flat{number[acceptance_name(step)]}[0] = {rate}")
@@ -69,13 +76,13 @@ def source(
     loop = [
         f"position[{SWEEP}] = sweep",
         "if reload and wait == thin:",
-        *_indent(load),
+        *_indent([*load, *read(scalars)]),
         *sweep,
         "wait -= 1",
         "if wait == 0:",
         *_indent([*record, "row += 1", "wait = thin"]),
     ]
-    body = ["for sweep in range(first, last):", *_indent(loop), "return True"]
+    body = [*read(scalars), "for sweep in range(first, last):", *_indent(loop), "return True"]
     if compiled:
         body.insert(0, "rng = checked(generator)")
     controls = "first, last, row, wait, thin, only, reload, generator, call_back, position"
@@ -92,7 +99,7 @@ def _compiled_call(
     arguments = {RNG: "rng", TUNING: f"tuning{s}", **constants}
     for name in set(step.inputs) - set(constants):
         if not variables[name].shape:
-            arguments[name] = f"flat{number[name]}[0]"
+            arguments[name] = f"value{number[name]}"
         else:
             arguments[name] = f"view{number[name]}" + (".copy()" if name in step.outputs else "")
     results = [f"new{s}_{number[name]}" for name in step.outputs]
