@@ -96,7 +96,7 @@ def plot_surface(draws: Any, target: Any = None, var_names: Sequence[str] | None
     _, labels, grid_run = _setting(draws, var_names)
     xs, ys, density = _density(target, grid_run, labels)
     figure = Figure(figsize=(5.5, 5))
-    panel: Any = figure.add_axes((0, 0.03, 0.92, 0.97), projection="3d")
+    panel: Any = figure.add_axes((0, 0.03, 0.88, 0.97), projection="3d")
     panel.plot_surface(*np.meshgrid(xs, ys), density, cmap="Blues", edgecolor="0.3", linewidth=0.15)
     panel.set(xlabel=short_label(labels[0]), ylabel=short_label(labels[1]), zlabel="density")
     panel.locator_params(nbins=5)
