@@ -1,11 +1,14 @@
 """Running independent tasks on threads, or on any executor that the user brings."""
 
 import collections
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import cloudpickle
 
 from bayesbandit._runtime.errors import whole_number
 
@@ -39,12 +42,18 @@ def map_tasks(
     """
     workers = core_count(cores)
     if executor is not None:
-        yield from _in_order(executor, function, iter(tasks), _EXECUTOR_BACKLOG)
+        # Plain pickle, which process pools use, cannot send code from a notebook or a closure.
+        run = functools.partial(_run_pickled, cloudpickle.dumps(function))
+        yield from _in_order(executor, run, map(cloudpickle.dumps, tasks), _EXECUTOR_BACKLOG)
     elif workers == 1:
         yield from map(function, tasks)
     else:
         with ThreadPoolExecutor(workers) as threads:
             yield from _in_order(threads, function, iter(tasks), 2 * workers)
+
+
+def _run_pickled(function: bytes, task: bytes) -> Any:
+    return cloudpickle.loads(function)(cloudpickle.loads(task))
 
 
 def _in_order(

@@ -6,7 +6,6 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bayesbandit._runtime.errors import InputError
@@ -44,8 +43,7 @@ def run_replicates(
     """
     size = -(-len(cases) // _TASKS)
     tasks = [(cases[i : i + size], int(rng.integers(2**63))) for i in range(0, len(cases), size)]
-    # Plain pickle, which process pools use, cannot send steps from a notebook or a closure.
-    run = functools.partial(_run, cloudpickle.dumps(replicate) if executor else replicate)
+    run = functools.partial(_run, replicate)
     results: list[dict[str, np.ndarray] | str] = []
     with progress_bar(label, len(cases), progressbar) as advance:
         # Python code gains nothing from threads.
@@ -56,16 +54,15 @@ def run_replicates(
 
 
 def _run(
-    replicate: Replicate | bytes, task: tuple[Sequence[tuple[Any, ...]], int]
+    replicate: Replicate, task: tuple[Sequence[tuple[Any, ...]], int]
 ) -> list[dict[str, np.ndarray] | str]:
-    function = cloudpickle.loads(replicate) if isinstance(replicate, bytes) else replicate
     cases, seed = task
     rng = CholeskyGenerator(np.random.SFC64(seed))
     results: list[dict[str, np.ndarray] | str] = []
     for case in cases:
         try:
             with np.errstate(all="ignore"):
-                results.append(function(rng, *case))
+                results.append(replicate(rng, *case))
         except InputError as error:
             results.append(str(error))
     return results
