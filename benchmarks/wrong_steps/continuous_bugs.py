@@ -240,7 +240,7 @@ def uniform_range():
 
     def top(rng, bottom, y):
         while True:
-            value = bottom + (y.max() - bottom) * (1 + rng.pareto(len(y) - 1))
+            value = bottom + (max(y.max(), 1) - bottom) * (1 + rng.pareto(len(y) - 1))
             if value < 9:
                 return value
 

@@ -220,7 +220,12 @@ def _compare(
     z = z_scores(change.sum(axis=0), squares)
 
     worst, size = int(np.abs(z).argmax()), len(labels)
-    if worst < size:
+    lowest = np.finfo(float).min
+    escapes = (second <= lowest).sum(axis=0) * (first > lowest).all(axis=0)
+    if escapes.max() > 2:
+        term = _named(labels[escapes.argmax()])
+        finding = f"sweeps leave the model's support: {term} is -inf on {escapes.max():,}"
+    elif worst < size:
         finding = f"sweeps {'raise' if z[worst] > 0 else 'lower'} {_named(labels[worst])}"
     elif worst < 2 * size:
         verb = "widen" if z[worst] > 0 else "narrow"

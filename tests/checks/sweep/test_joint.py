@@ -62,6 +62,11 @@ def test_a_sufficient_statistic(statistic, status):
     assert joint(from_statistic(statistic), normal_mean).status == status
 
 
+def test_a_forgotten_bound_is_called_that():
+    bounded = from_statistic(np.sum), lambda y: normal_mean(y, lambda _: pm.HalfNormal("mu", 1))
+    assert "the log prior of mu is -inf" in joint(*bounded).detail
+
+
 @pytest.mark.parametrize(
     "prior", [lambda y: pm.Flat("mu"), lambda y: pm.Normal("mu", y.mean(), 1)], ids=["flat", "data"]
 )
