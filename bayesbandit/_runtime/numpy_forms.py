@@ -95,7 +95,16 @@ def matmul(a: Any, b: Any) -> Any:
         ]
         return define("matmul(a, b)", body, {})
     if not any(isinstance(kind.dtype, types.Float) for kind in (a, b)):
-        return None
+        rows, columns = "a" if a.ndim > 1 else "a[None, :]", "b" if b.ndim > 1 else "b[:, None]"
+        body = [
+            f"left, right = {rows}, {columns}",
+            "if left.shape[1] != len(right): raise ValueError('the shapes do not match')",
+            "out = np.zeros((len(left), right.shape[1]), dtype)",
+            "for i, k, j in np.ndindex(len(left), len(right), right.shape[1]):",
+            "    out[i, j] += left[i, k] * right[k, j]",
+            "return out" if a.ndim == b.ndim else "return out.ravel()",
+        ]
+        return define("matmul(a, b)", body, {"dtype": np.result_type(str(a.dtype), str(b.dtype))})
     left, right = (
         name if kind.dtype == types.float64 and kind.layout != "A" else f"{name}.astype(np.float64)"
         for name, kind in (("a", a), ("b", b))

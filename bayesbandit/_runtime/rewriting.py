@@ -25,8 +25,8 @@ def _definition(function: Any, variable: Any) -> Any:
     return ir_utils.guard(ir_utils.get_definition, function, variable)
 
 
-def _is(node: Any, op: str) -> bool:
-    return isinstance(node, ir.Expr) and node.op == op
+def _is(node: Any, *ops: str) -> bool:
+    return isinstance(node, ir.Expr) and node.op in ops
 
 
 def _constant(function: Any, variable: Any) -> Any:
@@ -106,18 +106,26 @@ class _Rewriter:
         elif callee is np.array and len(node.args) == 1 and not node.kws:
             node.func = self.refer(stack_rows)
         elif any(callee is join for join in _JOINS) and node.args:
-            self.make_tuple(node.args[0])
+            node.args[0] = self.tuple_of_arrays(node.args[0])
 
     def dtype(self, variable: Any) -> Any:
         dtype = _lookup(_DTYPES, _constant(self.function, variable))
         return self.refer(dtype) if dtype else variable
 
-    def make_tuple(self, variable: Any) -> None:
-        """Turn a list that is written in the call itself into the tuple that numba asks for."""
+    def tuple_of_arrays(self, variable: Any) -> Any:
+        """Turn ``[[0.0], x]``, written in the call itself, into the tuple that numba asks for."""
         for statement in self.body:
             defines = isinstance(statement, ir.Assign) and statement.target.name == variable.name
-            if defines and variable.is_temp and _is(statement.value, "build_list"):
+            if defines and variable.is_temp and _is(statement.value, "build_list", "build_tuple"):
                 statement.value = ir.Expr.build_tuple(statement.value.items, self.loc)
+                arrays = list(map(self.array, statement.value.items))
+                return self.bind(ir.Expr.build_tuple(arrays, self.loc))
+        return variable
+
+    def array(self, variable: Any) -> Any:
+        if not _is(_definition(self.function, variable), "build_list"):
+            return variable
+        return self.bind(ir.Expr.call(self.refer(stack_rows), [variable], (), self.loc))
 
 
 class _Pass(FunctionPass):
