@@ -266,4 +266,44 @@ def ordinal():
     return case
 
 
-DISCRETE = [hidden_markov, zero_inflated, abundance, robust, selection, incomplete_table, ordinal]
+def ising():
+    def model(y):
+        with pm.Model() as m:
+            spins = 2 * pm.Bernoulli("s", 0.5, shape=len(y)) - 1
+            pm.Potential("coupling", (spins[1:] * spins[:-1]).sum() / 2)
+            pm.Normal("y", pm.Normal("h", 1, 0.5) * spins, 1, observed=y)
+        return m
+
+    def s(rng, s, h, y):
+        for i in range(len(s)):
+            left = s[i - 1] - 0.5 if i > 0 else 0
+            right = s[i + 1] - 0.5 if i + 1 < len(s) else 0
+            s[i] = rng.random() < 1 / (1 + np.exp(-2 * (left + right + h * y[i])))
+        return s
+
+    def h(rng, s, y):
+        return rng.normal((4 + y @ (2 * s - 1)) / (4 + len(y)), (4 + len(y)) ** -0.5)
+
+    data = {"y": np.array([1.2, 0.3, -0.4, -1.5, 0.2, 0.9, 1.1, -0.2])}
+    case = simple_case("ising", [s, h], {"s": np.zeros(8, int), "h": 1.0}, model, data)
+
+    @case.plant("index -1 wraps around")
+    def s(rng, s, h, y):
+        for i in range(len(s)):
+            right = s[i + 1] - 0.5 if i + 1 < len(s) else 0
+            s[i] = rng.random() < 1 / (1 + np.exp(-2 * (s[i - 1] - 0.5 + right + h * y[i])))
+        return s
+
+    return case
+
+
+DISCRETE = [
+    hidden_markov,
+    zero_inflated,
+    abundance,
+    robust,
+    selection,
+    incomplete_table,
+    ordinal,
+    ising,
+]

@@ -58,7 +58,8 @@ def difference(
         block = _by_metropolis(conditional, drawn, rng)
         error = (2 * len(block) / _SNAPSHOTS) ** -0.5
         gaps = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
-        component = int(own[np.argmax(gaps)])
+        if component not in own or max(gaps) > 4 * error:
+            component = int(own[np.argmax(gaps)])
         true = block[:, component]
         dependence = _dependence(conditional, drawn, block, own[:50], error)
 
@@ -109,6 +110,8 @@ def _phrases(
     if evidence.is_discrete and len(values := np.unique(np.r_[drawn, true])) <= 5:
         value = max(values, key=lambda v: np.mean(drawn == v) - np.mean(true == v))
         shares = np.mean(drawn == value), np.mean(true == value)
+        if shares[0] - shares[1] < 2 * errors[0] * np.sqrt(shares[1] * (1 - shares[1])):
+            return []
         return [f"{subject} is {value:.0f} with probability {shares[0]:.3f}, not {shares[1]:.3f}"]
 
     phrases = []

@@ -6,6 +6,10 @@ import numpy as np
 
 from bayesbandit.checks.steps.conditional import Conditional
 
+_MOST_FOR_ALL_PAIRS = 16
+# Labels refuse most moves of a whole block, so they are also moved one at a time, this often.
+_MOST_RELABELLINGS = 8
+
 
 class Metropolis:
     """Updates of many rows at once, which take their scale and directions from ``pilot``.
@@ -32,20 +36,27 @@ class Metropolis:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the updated rows and their density. Impossible rows move only with ``rescue``."""
         groups = self._conditional.groups
-        kinds = self._rng.integers(len(groups) + 1, size=len(rows))
+        singly = not groups and self._is_discrete.any()
+        kinds = self._rng.integers(len(groups) + 1 + singly, size=len(rows))
         rows, density = rows.copy(), density.copy()
         for kind in np.unique(kinds):
             some = kinds == kind
             if kind < len(groups):
                 rows[some], density[some] = self._update_group(rows[some], *groups[kind])
+                continue
+            own = rows[some], density[some]
+            if kind == len(groups):
+                own = self._try(*own, self._block_moves(len(own[0])), rescue)
             else:
-                rows[some], density[some] = self._update_block(rows[some], density[some], rescue)
+                for _ in range(min(self._is_discrete.sum(), _MOST_RELABELLINGS)):
+                    own = self._try(*own, self._relabelling(own[0]), rescue)
+            rows[some], density[some] = own
         return rows, density
 
-    def _update_block(
-        self, rows: np.ndarray, density: np.ndarray, rescue: bool
+    def _try(
+        self, rows: np.ndarray, density: np.ndarray, moves: np.ndarray, rescue: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        proposal = self._conditional.displaced(rows, self._block_moves(len(rows)))
+        proposal = self._conditional.displaced(rows, moves)
         proposed = self._conditional.log_density(proposal).sum(axis=1)
         threshold = density - self._rng.standard_exponential(len(rows))
         accept = (proposed > threshold) & (rescue | np.isfinite(threshold))
@@ -76,16 +87,30 @@ class Metropolis:
     def statistics(self, rows: np.ndarray, density: np.ndarray) -> np.ndarray:
         """Return, by row and component: place, spread, lying beyond the pilot, and dependence.
 
-        The last is the product with the component before, and for the first the log density.
+        The log density takes the first component's place in a statistic of its own. Dependence is
+        the product with the neighbour around a ring, or in a small block with every other one.
         """
         if self._reference is None:
             self._reference = float(np.nan_to_num(density.max(), neginf=0))
-        result = np.empty((5, *rows.shape))
+        size = rows.shape[1]
+        lags = size // 2 if size <= _MOST_FOR_ALL_PAIRS else 1
+        result = np.zeros((5 + lags, *rows.shape))
         result[0] = place = np.arcsinh((rows - self._centre) / self._scale)
         result[1], result[2], result[3] = place**2, rows < self._least, rows > self._most
         result[4, :, 0] = np.sqrt(np.clip(self._reference - density, 0, 1e6))
-        result[4, :, 1:] = place[:, 1:] * place[:, :-1]
+        for lag in range(1, lags + 1):
+            result[4 + lag] = place * np.roll(place, lag, axis=1)
         return result
+
+    def _relabelling(self, rows: np.ndarray) -> np.ndarray:
+        """Move one discrete component of each row to any other value in the pilot's range."""
+        each, moves = np.arange(len(rows)), np.zeros((len(rows), len(self._is_discrete)))
+        chosen = self._rng.choice(np.flatnonzero(self._is_discrete), len(rows))
+        j = np.arange(rows.shape[1])[self._conditional.free][chosen]
+        place, count = rows[each, j] - self._least[j], self._most[j] - self._least[j] + 1
+        other = (place + 1 + np.floor(self._rng.random(len(rows)) * (count - 1))) % count
+        moves[each, chosen] = np.where((place >= 0) & (place < count), other - place, 0)
+        return moves
 
     def _block_moves(self, count: int) -> np.ndarray:
         rng, (pilots, size) = self._rng, self._pilot.shape
