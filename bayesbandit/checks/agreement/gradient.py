@@ -9,6 +9,7 @@ import numpy as np
 import pytensor
 from pymc import pytensorf
 from pytensor.gradient import NullTypeGradError
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import graph_inputs
 
 LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -31,6 +32,8 @@ def compile_gradient(model: Any, point: Mapping[str, np.ndarray]) -> Gradient | 
     PyTensor keeps the machine code on disk, so the same model on the same data compiles once.
     """
     (logp,), position = pytensorf.join_nonshared_inputs(point, [model.logp()], model.value_vars)
+    # Unless it first infers shapes, PyTensor 2 rewrites zeros divided by a vector for ever.
+    logp = rewrite_graph(logp, include=("ShapeOpt", "canonicalize"), exclude=("local_view_op",))
     logp = pytensorf.rewrite_pregrad(logp)
     try:
         gradient = pytensor.grad(logp, position, disconnected_inputs="ignore")

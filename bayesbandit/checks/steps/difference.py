@@ -164,7 +164,7 @@ def _by_metropolis(
     rows = drawn[: max(60, min(400, 40_000 // conditional.width))]
     density, kept = conditional.log_density(rows).sum(axis=1), []
     for turn in range(2 * _SNAPSHOTS):
-        kernel = Metropolis(conditional, rows, rng)
+        kernel = Metropolis(conditional, rows, rng, relabellings=4)
         for _ in range(8):
             rows, density = kernel.update(rows, density, rescue=True)
         if turn >= _SNAPSHOTS:

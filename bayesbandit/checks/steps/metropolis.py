@@ -7,23 +7,27 @@ import numpy as np
 from bayesbandit.checks.steps.conditional import Conditional
 
 _MOST_FOR_ALL_PAIRS = 16
-# Labels refuse most moves of a whole block, so they are also moved one at a time, this often.
-_MOST_RELABELLINGS = 8
 
 
 class Metropolis:
     """Updates of many rows at once, which take their scale and directions from ``pilot``.
 
     A proposal adds a multiple of the difference between two rows of the pilot (ter Braak, 2006).
-    It is symmetric, so a poor pilot costs power and nothing else.
+    It is symmetric, so a poor pilot costs power and nothing else. Labels refuse most moves of a
+    whole block, so an update may instead move them one at a time, up to ``relabellings`` times.
     """
 
     def __init__(
-        self, conditional: Conditional, pilot: np.ndarray, rng: np.random.Generator
+        self,
+        conditional: Conditional,
+        pilot: np.ndarray,
+        rng: np.random.Generator,
+        relabellings: int = 32,
     ) -> None:
         self._conditional, self._rng = conditional, rng
         self._pilot = pilot[:, conditional.free]
         self._is_discrete = conditional.is_discrete[conditional.free]
+        self._relabellings = min(self._is_discrete.sum(), relabellings)
         self._least, low, self._centre, high, self._most = np.sort(pilot, axis=0)[
             (np.array([0, 0.16, 0.5, 0.84, 1]) * (len(pilot) - 1)).astype(int)
         ]
@@ -36,7 +40,7 @@ class Metropolis:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the updated rows and their density. Impossible rows move only with ``rescue``."""
         groups = self._conditional.groups
-        singly = not groups and self._is_discrete.any()
+        singly = not groups and self._relabellings > 0
         kinds = self._rng.integers(len(groups) + 1 + singly, size=len(rows))
         rows, density = rows.copy(), density.copy()
         for kind in np.unique(kinds):
@@ -48,7 +52,7 @@ class Metropolis:
             if kind == len(groups):
                 own = self._try(*own, self._block_moves(len(own[0])), rescue)
             else:
-                for _ in range(min(self._is_discrete.sum(), _MOST_RELABELLINGS)):
+                for _ in range(self._relabellings):
                     own = self._try(*own, self._relabelling(own[0]), rescue)
             rows[some], density[some] = own
         return rows, density
