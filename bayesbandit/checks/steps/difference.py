@@ -58,7 +58,7 @@ def difference(
         block = _by_metropolis(conditional, drawn, rng)
         error = (2 * len(block) / _SNAPSHOTS) ** -0.5
         gaps = [np.hypot(*_shift_and_log_scale(drawn[:, j], block[:, j])) for j in own[:500]]
-        if component not in own or max(gaps) > 4 * error:
+        if component is None or component not in own or max(gaps) > 4 * error:
             component = int(own[np.argmax(gaps)])
         true = block[:, component]
         dependence = _dependence(conditional, drawn, block, own[:50], error)
