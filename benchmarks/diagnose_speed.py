@@ -22,6 +22,8 @@ def row(draws: int, size: int) -> list[object]:
     ours, theirs = middle - start, time.perf_counter() - middle
     shared = ["mean", "ess_bulk", "r_hat", "mcse_mean"]
     np.testing.assert_allclose(report.summary[shared], table[shared], rtol=1e-8, atol=1e-12)
+    # ArviZ's versions differ on the divisor of the sd.
+    np.testing.assert_allclose(report.summary["sd"], values.std(axis=(0, 1), ddof=1), rtol=1e-8)
     with tempfile.TemporaryDirectory() as folder:
         report.to_html(page := Path(folder, "report.html"))
         megabytes = page.stat().st_size / 1e6
