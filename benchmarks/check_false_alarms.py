@@ -15,8 +15,8 @@ from unittest import mock
 
 import numpy as np
 from bayesbandit.models import normal
-from harness import print_table, rate_with_interval
-from scipy import signal, special
+from harness import autoregressive, print_table, rate_with_interval
+from scipy import special
 
 import bayesbandit as bb
 from bayesbandit.checks.agreement import reference
@@ -29,19 +29,13 @@ def counted(name: str, verdicts: Iterable[str]) -> list[object]:
     return [name, rate_with_interval(counts["fail"], counts.total()), counts["inconclusive"]]
 
 
-def chains(rng: np.random.Generator, draws: int, size: int, rho: float) -> np.ndarray:
-    """Return four stationary AR(1) chains of independent standard normal components."""
-    noise = rng.normal(size=(4, draws, size))
-    noise[:, 1:] *= np.sqrt(1 - rho**2)
-    return signal.lfilter([1], [1, -rho], noise, axis=1)
-
-
 def on_draws(
     runs: int, size: int, draws: int, rho: float, shape: Callable[[np.ndarray], np.ndarray]
 ) -> Iterable[str]:
     rng = np.random.default_rng([size, draws])
     for _ in range(runs):
-        ours, theirs = chains(rng, draws, size, rho), chains(rng, 1000, size, 0.2)
+        ours = autoregressive(rng, (4, draws, size), rho)
+        theirs = autoregressive(rng, (4, 1000, size), 0.2)
         yield bb.compare({"x": shape(ours)}, {"x": shape(theirs)}).verdict
 
 
@@ -49,7 +43,8 @@ def at_stated_error(kind: str, runs: int = 200) -> Iterable[str]:
     """Put into the sampler's draws the very error that a pass says it could have missed."""
     rng = np.random.default_rng(0)
     for _ in range(runs):
-        ours, theirs = chains(rng, 4000, 2, 0.5), {"x": chains(rng, 1500, 2, 0.2)}
+        ours = autoregressive(rng, (4, 4000, 2), 0.5)
+        theirs = {"x": autoregressive(rng, (4, 1500, 2), 0.2)}
         figures = bb.compare({"x": ours}, theirs).ranked_findings[0].figures
         if error := figures.get("could_miss", {}).get(kind):
             wrong = {

@@ -1,4 +1,4 @@
-"""Timing and table printing that the benchmarks share."""
+"""Timing, simulated chains and table printing that the benchmarks share."""
 
 import os
 import subprocess
@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from scipy import stats
+import numpy as np
+from scipy import signal, stats
 
 
 @contextmanager
@@ -48,6 +49,13 @@ def fresh_process(command: Sequence[str], statuses: Sequence[int] = (0,)) -> tup
             output.seek(0)
             raise RuntimeError(f"{command} ended with {process.returncode}:\n{output.read()}")
     return seconds, usage.ru_maxrss / 1024
+
+
+def autoregressive(rng: np.random.Generator, shape: tuple[int, ...], rho: float) -> np.ndarray:
+    """Return stationary standard normal AR(1) chains, shaped (chain, draw, ...)."""
+    noise = rng.normal(size=shape)
+    noise[:, 1:] *= np.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], noise, axis=1)
 
 
 def rate_with_interval(count: int, total: int) -> str:

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy import special, stats
 
 import bayesbandit as bb
-from tests.helpers import autoregressive
+from benchmarks.harness import autoregressive
 
 
 @pytest.fixture

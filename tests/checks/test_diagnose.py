@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from tests.helpers import autoregressive
+from benchmarks.harness import autoregressive
 
 
 def normal(*shape):
