@@ -47,14 +47,13 @@ class Metropolis:
             some = kinds == kind
             if kind < len(groups):
                 rows[some], density[some] = self._update_group(rows[some], *groups[kind])
-                continue
-            own = rows[some], density[some]
-            if kind == len(groups):
-                own = self._try(*own, self._block_moves(len(own[0])), rescue)
+            elif kind == len(groups):
+                moves = self._block_moves(some.sum())
+                rows[some], density[some] = self._try(rows[some], density[some], moves, rescue)
             else:
                 for _ in range(self._relabellings):
-                    own = self._try(*own, self._relabelling(own[0]), rescue)
-            rows[some], density[some] = own
+                    moves = self._relabelling(rows[some])
+                    rows[some], density[some] = self._try(rows[some], density[some], moves, rescue)
         return rows, density
 
     def _try(
@@ -110,7 +109,7 @@ class Metropolis:
         """Move one discrete component of each row to any other value in the pilot's range."""
         each, moves = np.arange(len(rows)), np.zeros((len(rows), len(self._is_discrete)))
         chosen = self._rng.choice(np.flatnonzero(self._is_discrete), len(rows))
-        j = np.arange(rows.shape[1])[self._conditional.free][chosen]
+        j = self._conditional.free[chosen]
         place, count = rows[each, j] - self._least[j], self._most[j] - self._least[j] + 1
         other = (place + 1 + np.floor(self._rng.random(len(rows)) * (count - 1))) % count
         moves[each, chosen] = np.where((place >= 0) & (place < count), other - place, 0)

@@ -5,6 +5,7 @@ hold derived quantities exactly as fresh or as stale as the step will find them.
 """
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,24 +33,24 @@ class State:
 def states_before_steps(gibbs: Gibbs, rng: np.random.Generator) -> dict[Step, list[State]]:
     """Run a short chain, and return the states that each step met, a typical one first."""
 
-    def inflated(used: int, count: int) -> np.ndarray:
+    def inflated(to_go: int, used: int, count: int) -> np.ndarray:
         # Only a call's first variate, so that a rejection sampler's loop still ends.
         if (used, count) == (0, 1) and to_go < 2:
             return (-1) ** to_go * rng.uniform(*_TAIL, 1)
         return _FARTHEST * np.tanh(rng.normal(0, _INFLATION / _FARTHEST, count))
 
     met: dict[Step, list[State]] = {step: [] for step in gibbs.steps}
-    values, to_go = gibbs.initial_state(rng), len(_SWEEPS)
+    values = gibbs.initial_state(rng)
     # A wrong step can drive the chain to where another raises. The states so far still serve.
     with contextlib.suppress(StepError):
-        for kind in _SWEEPS:
-            to_go -= 1
+        for done, kind in enumerate(_SWEEPS, 1):
+            scores = functools.partial(inflated, len(_SWEEPS) - done)
             for step in gibbs.steps:
                 if kind:
                     met[step].append(State(kind, values))
                 new = None
                 if kind == "far-out":
-                    stand_in = QuantileGenerator(inflated, rng.bit_generator)
+                    stand_in = QuantileGenerator(scores, rng.bit_generator)
                     with contextlib.suppress(StepError):
                         new = gibbs.apply(step, stand_in, values)
                 values = values | (new or gibbs.apply(step, rng, values))
